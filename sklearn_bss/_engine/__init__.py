@@ -1,0 +1,1 @@
+"""The demixing engine. It knows nothing of scikit-learn estimators."""

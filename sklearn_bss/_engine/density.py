@@ -1,0 +1,86 @@
+"""Densities from histograms: the log-likelihood, and which sources are plainly not Gaussian."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from scipy.special import ndtr
+
+from . import grid
+from .arrays import Array, Constant, Floats, namespace
+from .marginals import Marginals
+
+BANDWIDTHS = (0.5, 1, 1.7, 2.7, 4, 6, 9, 14)  # In bins.
+OUTLIER_SHARE = 1e-9  # Of the discarded directions' density that is not Gaussian.
+GAUSSIAN_LIMIT, GAUSSIAN_LIMIT_PER_SOURCE = 24.0, 5.0
+
+
+@cache
+def blur(width: float) -> Floats:
+    """The matrix that smooths a histogram with a Gaussian of this many bins."""
+    bins = np.arange(grid.BINS)
+    kernel = np.exp(-0.5 * ((bins[:, None] - bins) / width) ** 2)
+    return np.where(kernel < 1e-12, 0, kernel / kernel.sum(axis=1, keepdims=True))
+
+
+def _smoothed(marginals: Marginals) -> Floats:
+    """Each histogram, smoothed by the bandwidths that best predict a left-out sample."""
+    mass, n = marginals.mass, marginals.n_samples
+    # One more sample, spread over all bins, gives tails that fall as 1 / y^2.
+    counts = np.array([n * mass @ blur(width) for width in BANDWIDTHS]) + 1 / grid.BINS
+    own = np.array([blur(width).diagonal() for width in BANDWIDTHS])[:, None]
+    fit = n * np.vecdot(mass, np.log(np.maximum(counts - own, 1 / grid.BINS)))
+    belief = np.exp(fit - fit.max(axis=0))
+    return np.einsum("bk,bki->ki", belief / belief.sum(axis=0), counts) / (n + 1)
+
+
+def source_log_density(marginals: Marginals) -> Callable[[Array], Array]:
+    """A function from sources, of shape (rows, sources), to each row's log-density."""
+    mass = np.pad(_smoothed(marginals), ((0, 0), (0, 1)), mode="edge")
+    level, rise = Constant(mass[:, :-1].ravel()), Constant(np.diff(mass).ravel())
+    # Half a bin back, to interpolate between the bins' centres.
+    origin, scale = Constant(grid.origins(len(mass)) - 0.5 + 1e-9), Constant(marginals.scale)
+    constant = float(np.log(grid.BINS_PER_UNIT / marginals.scale).sum())
+
+    def log_density(y: Array) -> Array:
+        xp, t = namespace(y), y / scale.like(y)
+        position = xp.reshape(grid.position(t, origin.like(y)), (-1,))
+        index = xp.astype(position, xp.int64)
+        position -= xp.floor(position)
+        position *= xp.take(rise.like(y), index)
+        position += xp.take(level.like(y), index)
+        return xp.sum(xp.log(xp.reshape(position, t.shape)) - 2 * xp.log1p(xp.abs(t)), axis=1) + constant
+
+    return log_density
+
+
+def gaussian_log_density(z: Array, n_dimensions: int) -> Array:
+    """Of white rows. A trace of heavy tails keeps one outlier from swamping a mean."""
+    xp, size = namespace(z), namespace(z).abs(z)
+    bounded = xp.clip(size, 0.0, 1e100)
+    gaussian = -(xp.vecdot(bounded, bounded) + n_dimensions * float(np.log(2 * np.pi))) / 2
+    tails = -2 * xp.sum(xp.log1p(size), axis=1) - n_dimensions * float(np.log(2))
+    return xp.logaddexp(gaussian, tails + float(np.log(OUTLIER_SHARE)))
+
+
+@cache
+def _smooth_test() -> Floats:
+    """Functions of y that are orthonormal, and orthogonal to 1, y and y^2, for a Gaussian."""
+    y = grid.USUAL_SCALE * grid.CENTRES
+    root = np.sqrt(np.diff(ndtr(grid.USUAL_SCALE * grid.EDGES)))[:, None]
+    y = y.clip(-5, 5)
+    features = np.column_stack([y**0, y, y * y, *((2 * ndtr(y) - 1) ** k for k in range(3, 9))])
+    return (features @ np.linalg.inv(np.linalg.qr(features * root, "r")))[:, 3:]
+
+
+def identifiable(marginals: Marginals) -> Floats:
+    """False for the sources that pass for Gaussian, if there are two or more."""
+    statistic = marginals.n_samples * np.sum((marginals.mass @ _smooth_test()) ** 2, axis=1)
+    statistic[marginals.scale < grid.USUAL_SCALE] = np.inf
+    # ICA seeks out the least Gaussian directions of noise, and finds more in more dimensions.
+    ordered = np.sort(statistic)
+    limits = GAUSSIAN_LIMIT + GAUSSIAN_LIMIT_PER_SOURCE * np.arange(1, len(ordered) + 1)
+    passing = np.flatnonzero(ordered < limits)
+    if not len(passing) or passing[-1] == 0:
+        return np.ones(len(ordered), dtype=bool)
+    return statistic > ordered[passing[-1]]

@@ -1,0 +1,92 @@
+"""Find the few rows that dwarf all others, and cap their weight by pulling them in."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import Array, Constant, Floats, count, namespace, to_host
+from .covariance import Probe
+from .samples import Rows, Sums, Tile, centred
+
+# Distances are in units of a column's 90th percentile of |x - median|.
+NEAREST = 100.0  # No nearer row is a glitch.
+GAP = 20.0  # A glitch lies this many times beyond a Cauchy tail drawn through the other rows.
+FEW, FEW_SHARE, MOST = 5, 0.01, 10_000  # More rows than this are the data, not glitches.
+STEPS_PER_OCTAVE, STEPS = 4, 256
+
+
+class Glitches(NamedTuple):
+    numbers: list[int]
+    directions: Floats  # Each row less the centre, scaled to a distance of one.
+    probe: Probe
+    limit: float  # The distance that parts them from the rest.
+
+    def pulled_in(self, rows: Rows, whitening: Floats | None) -> Rows:
+        """Move each glitch straight towards the centre, to an ordinary row's whitened length.
+
+        Without a whitening they go all the way.
+        """
+        centre, inverse_spread = Constant(self.probe.centre), Constant(self.probe.inverse_spread)
+        metric, limit = None if whitening is None else Constant(whitening.T), self.limit
+
+        def edit(values: Array) -> Array:
+            xp, x = namespace(values), centred(values, centre)
+            distance = _distance(x, inverse_spread)[:, None]
+            is_far = distance >= limit
+            if not xp.any(is_far):
+                return values
+            x /= xp.clip(distance, 1.0, None)
+            if metric is None:
+                x *= 0.0
+            else:
+                size = xp.sqrt(xp.mean((x @ metric.like(x)) ** 2, axis=1, keepdims=True))
+                x /= xp.clip(size, 0.5, None)
+            return xp.where(is_far, x + centre.like(x), xp.astype(values, x.dtype))
+
+        return rows.edited(edit)
+
+    def are_sources(self, unmixing: Floats, is_gaussian: Floats, n_samples: float) -> bool:
+        """Whether every one lies along a component, as the spikes of a true source do.
+
+        Components that cannot be told apart count as one.
+        """
+        share = (self.directions @ unmixing.T) ** 2
+        share /= share.sum(axis=1, keepdims=True) + 1e-300
+        explained = np.maximum(share.max(axis=1), share @ is_gaussian)
+        return bool(explained.min() > 1 - min(6 * len(unmixing) / n_samples, 0.02))
+
+
+def _distance(x: Array, inverse_spread: Constant) -> Array:
+    xp = namespace(x)
+    with np.errstate(over="ignore"):
+        return xp.clip(xp.max(xp.abs(x) * inverse_spread.like(x), axis=1), 0.0, 1e300)
+
+
+def find_glitches(rows: Rows, probe: Probe) -> Glitches | None:
+    centre, inverse_spread = Constant(probe.centre), Constant(probe.inverse_spread)
+
+    def tally(tile: Tile) -> Sums:
+        xp, distance = namespace(tile.values), _distance(centred(tile.values, centre), inverse_spread)
+        step = xp.clip(xp.log2(xp.clip(distance, 1.0, None)) * STEPS_PER_OCTAVE, 0.0, STEPS - 1.0)
+        return (count(xp.astype(step, xp.int64), None, STEPS),)
+
+    (counts,) = rows.sum(tally)
+    distance = 2 ** (np.arange(STEPS) / STEPS_PER_OCTAVE)
+    beyond = counts[::-1].cumsum()[::-1]
+    # In a Cauchy tail, the heaviest that we expect of a source, this product is constant.
+    tail = np.minimum.accumulate(distance * (beyond + 1))
+    is_few = beyond <= np.clip(FEW_SHARE * rows.n_rows, min(FEW, rows.n_rows // 10), MOST)
+    is_glitch = (counts > 0) & is_few & (distance >= NEAREST) & (distance * beyond > GAP * tail)
+    if not is_glitch.any():
+        return None
+    limit = float(distance[is_glitch.argmax()]) * (1 - 1e-9)
+
+    def collect(tile: Tile) -> Sums:
+        x = centred(tile.values, centre)
+        distance = _distance(x, inverse_spread)
+        is_far = distance >= limit
+        numbers = [int(tile.numbers[row]) for row in np.flatnonzero(to_host(is_far))]
+        return numbers, list(to_host(x[is_far]) / to_host(distance[is_far])[:, None])
+
+    numbers, directions = rows.sum(collect)
+    return Glitches(numbers, np.array(directions), probe, limit)

@@ -1,0 +1,38 @@
+"""The bins that histograms and learned scores share.
+
+A source y, divided by its scale, is t. The bins are equal in u = t / (1 + |t|), so they are fine
+where the mass is, and a few hundred of them cover the whole real line.
+"""
+
+import numpy as np
+
+from .arrays import Array, Floats, namespace
+
+BINS = 256
+BINS_PER_UNIT = 127.5  # Half a bin to spare at each end, so rounding never leaves the grid.
+USUAL_SCALE = 3.0  # For a unit-variance source: bins 0.024 wide at zero and 0.065 wide at two.
+
+U_EDGES = np.clip((np.arange(BINS + 1) - BINS / 2) / BINS_PER_UNIT, -0.999, 0.999)
+EDGES = U_EDGES / (1 - np.abs(U_EDGES))
+CENTRES = (EDGES[1:] + EDGES[:-1]) / 2
+WIDTHS = np.diff(EDGES)
+
+
+def origins(n_sources: int) -> Floats:
+    """Where each source's t = 0 lies, when all the sources' bins stand in one row."""
+    return np.arange(n_sources) * float(BINS) + BINS / 2
+
+
+def position(t: Array, origin: Array) -> Array:
+    """The bin of each entry, with the way across it as the fraction."""
+    u = namespace(t).abs(t)
+    u += 1.0
+    u = t / u
+    u *= BINS_PER_UNIT
+    u += origin
+    return u
+
+
+def bin_index(t: Array, origin: Array) -> Array:
+    xp = namespace(t)
+    return xp.astype(position(t, origin), xp.int64)

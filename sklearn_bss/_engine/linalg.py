@@ -1,0 +1,36 @@
+"""Small matrix functions, on the host in float64."""
+
+import numpy as np
+
+from .arrays import Floats
+
+
+def polar(M: Floats) -> Floats:
+    """The nearest orthogonal matrix, (M M')^(-1/2) M."""
+    values, vectors = np.linalg.eigh(M @ M.T)
+    if values[0] > 1e-5 * values[-1]:
+        return (vectors / np.sqrt(values)) @ (vectors.T @ M)
+    left, _, right = np.linalg.svd(M)  # Twice as slow, but it does not square the condition.
+    return left @ right
+
+
+def gram_schmidt(M: Floats) -> Floats:
+    """Orthonormalise the rows in order."""
+    return np.linalg.qr(M.T)[0].T
+
+
+def rotate(W: Floats, skew: Floats) -> Floats:
+    """Turn W by the Cayley transform of a skew-symmetric matrix, which is orthogonal."""
+    half = skew / 2
+    return np.linalg.solve(np.eye(len(W)) - half, W + half @ W)
+
+
+def unit_rows(M: Floats) -> Floats:
+    return M / np.sqrt(np.vecdot(M, M))[:, None]
+
+
+def square_roots(covariance: Floats) -> tuple[Floats, Floats]:
+    """The symmetric square root and its inverse."""
+    values, vectors = np.linalg.eigh(covariance)
+    roots = np.sqrt(values)
+    return vectors * roots @ vectors.T, vectors / roots @ vectors.T

@@ -1,0 +1,193 @@
+"""The one `fit`: validate, whiten, start, iterate, order and sign, store."""
+
+from abc import ABC, abstractmethod
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import validate_data
+
+from .._engine import density
+from .._engine.arrays import Array, Floats
+from .._engine.equations import Equations, Point
+from .._engine.iterate import Progress
+from .._engine.marginals import Marginals, measure_marginals
+from .._engine.route import Recipe, Solution, separate
+from .._engine.samples import Rows, Whitened
+from .._engine.threads import tile_threads
+from .._engine.whitening import Reduction
+from . import preparation
+from .callbacks import CallbackSupportMixin, Reporter, with_callbacks
+from .demixer import Demixer, canonical_order, model_attributes
+from .inputs import as_array, as_rows
+from .parameters import COMMON, Valid, check_value
+from .preparation import Prepared, warn
+
+
+class BaseICA(CallbackSupportMixin, Demixer, ABC):
+    """A subclass gives a recipe for the engine, and names the nonlinearity that came of it."""
+
+    _valid: ClassVar[dict[str, Valid]] = COMMON
+
+    n_components: int | float | None
+    whiten: str | bool
+    rank_tol: float
+    max_iter: int
+    tol: float
+    w_init: ArrayLike | None
+    random_state: Any
+
+    n_iter_: int
+    converged_: bool
+    residual_curve_: Floats
+
+    @abstractmethod
+    def _recipe(self) -> Recipe: ...
+
+    @abstractmethod
+    def _solution_attributes(
+        self, solution: Solution, order: Floats, signs: Floats
+    ) -> dict[str, Any]:
+        """The attributes particular to this estimator, for outputs reordered and signed so."""
+
+    @abstractmethod
+    def _asymptotic_variances(self, marginals: Marginals) -> Floats: ...
+
+    def _inspect(self, solution: Solution) -> bool:
+        """Warn of a nonlinearity that does not suit the data. Return whether it can separate."""
+        return True
+
+    @with_callbacks
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn the unmixing. If this fails or is interrupted, an earlier fit is left whole.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The mixtures: an array, a data frame, a memory map or a Dask array; or, with
+            ``array_api_dispatch`` on, an array on a device.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of 2 counts a row twice, and a weight of 0 leaves it out.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        data, features = as_array(X), BaseEstimator()
+        validate_data(features, X if hasattr(X, "columns") else data, skip_check_array=True)
+        rows = as_rows(data, sample_weight)
+        preparation.check_size(rows.n_rows, rows.n_columns, self._reduction())
+        reporter = Reporter(self, X, y, sample_weight)
+        with tile_threads():
+            attributes = self._fit(rows, vars(features), reporter)
+        vars(self).pop("feature_names_in_", None)
+        vars(self).update(attributes)
+        reporter.end()
+        return self
+
+    @property
+    def interference_(self) -> Floats:
+        """For each component, the predicted power of all other sources in it, relative to its own.
+
+        The prediction takes the rows to be independent, so it is optimistic for autocorrelated
+        data.
+        """
+        marginals = self._marginals()
+        leaks = self._asymptotic_variances(marginals) / self._n_samples
+        return np.minimum(leaks, 1).sum(axis=1)
+
+    _n_samples: float
+
+    def _check_parameters(self) -> None:
+        for name, valid in self._valid.items():
+            check_value(type(self).__name__, name, getattr(self, name), valid)
+
+    def _reduction(self) -> Reduction:
+        wanted = self.n_components if self.whiten else None
+        if wanted is not None:
+            wanted = int(wanted) if isinstance(wanted, Integral) else float(wanted)
+        return Reduction(wanted, self.rank_tol)
+
+    def _fit(self, rows: Rows, features: dict[str, Any], reporter: Reporter) -> dict[str, Any]:
+        reduction, recipe = self._reduction(), self._recipe()
+        if self.whiten:
+            prepared = preparation.whiten(rows, reduction)
+        else:
+            prepared = preparation.accept_as_white(rows)
+            if self.n_components not in (None, rows.n_columns):
+                warn("n_components is ignored with whiten=False.")
+        preparation.warn_of_reduction(prepared, reduction.n_components)
+
+        def solve(prepared: Prepared) -> tuple[Solution, Progress]:
+            def monitor(samples: Whitened, equations: Equations, point: Point) -> bool:
+                def attributes() -> dict[str, Any]:
+                    so_far = Solution(point, equations, measure_marginals(samples, point.W))
+                    return features | self._attributes(prepared, so_far, progress, False)
+
+                return reporter.iteration(attributes)
+
+            whitening, progress = prepared.whitening, Progress(self.max_iter, monitor)
+            W = preparation.starting_matrix(self.w_init, self.random_state, whitening.n_components)
+            memory = get_config()["working_memory"] * 2**20
+            return separate(prepared.rows, whitening, recipe, W, self.tol, progress, memory), progress
+
+        solution, progress = solve(prepared)
+        if (glitches := prepared.glitches) is not None:
+            k = prepared.whitening.n_components
+            unmixing = solution.point.W @ prepared.whitening.matrix[:k]
+            is_gaussian = ~density.identifiable(solution.marginals)
+            if not progress.stopped and glitches.are_sources(unmixing, is_gaussian, rows.n_rows):
+                uncapped = preparation.whiten(rows, reduction, cap_glitches=False)
+                if len(uncapped.whitening.matrix) == len(prepared.whitening.matrix):
+                    prepared, (solution, progress) = uncapped, solve(uncapped)
+            preparation.warn_of_glitches(glitches.numbers, capped=prepared.glitches is not None)
+
+        has_met_tol = solution.point.residual < self.tol
+        can_separate = self._inspect(solution)
+        if can_separate and not has_met_tol and not progress.stopped:
+            warn(
+                f"{type(self).__name__} did not converge: after {len(progress.residuals)} "
+                f"iterations the relative gradient is {solution.point.residual:.2g}, above "
+                f"tol={self.tol:g}. Raise {'max_iter or tol' if progress.is_over else 'tol'}.",
+                ConvergenceWarning,
+            )
+        return features | self._attributes(prepared, solution, progress, has_met_tol and can_separate)
+
+    def _attributes(
+        self, prepared: Prepared, solution: Solution, progress: Progress, converged: bool
+    ) -> dict[str, Any]:
+        W, whitening, like = solution.point.W, prepared.whitening, prepared.rows.X
+        order, signs = canonical_order(W, whitening, solution.marginals.fourth)
+        marginals = solution.marginals.rearranged(order, signs)
+        residuals = [*progress.residuals[:-1], solution.point.residual]
+        return (
+            model_attributes(whitening, signs[:, None] * W[order], marginals, like)
+            | self._solution_attributes(solution, order, signs)
+            | {
+                "n_iter_": len(residuals),
+                "converged_": bool(converged),
+                "residual_curve_": np.array(residuals),
+                "_n_samples": prepared.rows.effective_count,
+                "_total_weight": float(prepared.rows.total_weight * prepared.rows.weight_unit),
+                "_resolution": prepared.probe.resolution,
+            }
+        )
+
+
+def warn_if_linear(inside: Floats, n_samples: float, theta: Any) -> bool:
+    """Return whether some source has next to no samples beyond the knee."""
+    n_linear = np.count_nonzero(1 - inside < max(1.5 / n_samples, 1e-6))
+    if n_linear:
+        warn(
+            f"theta={theta} lies beyond the range of {n_linear} of the outputs. There g is linear, "
+            "so the separation is unstable and the gradient is zero without any convergence. "
+            "Use a smaller theta, or theta='auto'.",
+            ConvergenceWarning,
+        )
+    return bool(n_linear)

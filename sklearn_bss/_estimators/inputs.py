@@ -1,0 +1,108 @@
+"""Check what the caller passes, without copying it, and walk it whatever holds it."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.utils import check_array
+
+from .._engine.arrays import Array, is_on_device, namespace, to_host
+from .._engine.covariance import check_finite
+from .._engine.samples import Rows, map_rows
+
+
+def is_dask(X: Any) -> bool:
+    return isinstance(X, getattr(sys.modules.get("dask.array"), "Array", ()))
+
+
+def as_array(X: Any) -> Array:
+    """A real two-dimensional array. NaN and infinity are found later, in passes made anyway."""
+    if np.ma.is_masked(X):
+        raise ValueError(
+            "X has masked entries. Pass X.filled(0), with a sample_weight of 0 for each row that "
+            "has one, or drop those rows."
+        )
+    if "complex" in str(getattr(getattr(X, "dtype", None), "type", getattr(X, "dtype", ""))):
+        raise ValueError(
+            "Complex data not supported. Pass the real and imaginary parts as separate columns."
+        )
+    if is_dask(X) or (is_on_device(X) and get_config()["array_api_dispatch"]):
+        if X.ndim != 2 or 0 in X.shape:
+            raise ValueError(f"X must have shape (n_samples, n_features); got {tuple(X.shape)}.")
+        return _whole_rows(X) if is_dask(X) else X
+    if isinstance(X, np.ndarray) and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
+        return np.asarray(X)
+    dtypes = [np.float64, np.float32, np.float16]
+    return check_array(X, dtype=dtypes, ensure_all_finite=False, input_name="X")
+
+
+def _whole_rows(X: Array) -> Array:
+    if np.isnan(X.shape).any():
+        X = X.copy().compute_chunk_sizes()
+    return X if X.numblocks[1] == 1 else X.rechunk({0: "auto", 1: -1})
+
+
+def as_rows(X: Array, sample_weight: Any) -> Rows:
+    weights = None if sample_weight is None else _checked_weights(sample_weight, X)
+    if is_dask(X):
+        from .._engine.dask_rows import DaskRows
+
+        return DaskRows(X, weights)
+    return Rows(X, weights)
+
+
+def _checked_weights(weights: Any, X: Array) -> Array:
+    if is_dask(X) and is_dask(weights):
+        if np.isnan(weights.shape).any():
+            weights = weights.copy().compute_chunk_sizes()
+    else:
+        weights = to_host(weights)
+    if weights.dtype.kind == "c":
+        raise ValueError("sample_weight must be real; got complex numbers.")
+    weights = weights.astype(float, copy=False)
+    if weights.ndim == 0:
+        weights = np.broadcast_to(weights, X.shape[:1])
+    if weights.shape != (X.shape[0],):
+        raise ValueError(
+            f"sample_weight needs one weight for each row, shape ({X.shape[0]},); "
+            f"got {weights.shape}."
+        )
+    smallest, total = np.asarray(np.stack([weights.min(), weights.sum()]))
+    if not np.isfinite(total):
+        raise ValueError("sample_weight contains NaN or infinity. Give such rows a weight of 0.")
+    if smallest < 0:
+        raise ValueError("sample_weight has negative values. Use 0 to leave a row out.")
+    if total == 0:
+        raise ValueError("Sample weights must contain at least one non-zero number.")
+    if is_dask(X):
+        import dask.array as da
+
+        return da.asarray(weights).rechunk(X.chunks[:1])
+    return weights
+
+
+def apply_to_rows(X: Array, function: Callable[[Array], Array], width: int) -> Array:
+    """Apply a function of finite rows, tile by tile. Only float32 input gives float32."""
+
+    def checked(values: Array) -> Array:
+        check_finite(values)
+        return function(values)
+
+    is_single = X.dtype == (np if is_dask(X) else namespace(X)).float32
+    precision = "float32" if is_single else "float64"
+    if is_dask(X):
+        from .._engine.dask_rows import map_blocks
+
+        return map_blocks(X, checked, width, precision)
+    return map_rows(X, checked, width, precision)
+
+
+def in_container_of(original: Any, values: Array) -> Any:
+    """Give a data frame back for a data frame, with its labels."""
+    if isinstance(original, getattr(sys.modules.get("pandas"), "DataFrame", ())):
+        return type(original)(values, index=original.index, columns=original.columns, copy=False)
+    if isinstance(original, getattr(sys.modules.get("polars"), "DataFrame", ())):
+        return type(original)(values, schema=original.columns, orient="row")
+    return values

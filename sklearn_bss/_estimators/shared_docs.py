@@ -1,0 +1,64 @@
+"""The parts of the estimators' docstrings that all three share."""
+
+from typing import TypeVar
+
+T = TypeVar("T", bound=type)
+
+PARTS = {
+    "n_components": """n_components : int, float or None, default=None
+        None keeps the numerical rank. An integer keeps the leading principal subspace, and a
+        float in (0, 1) keeps that share of the variance. Both depend on the columns' units.""",
+    "fastica_parameters": """algorithm : {"parallel", "deflation"}, default="parallel"
+        Symmetric orthogonalisation, or ordered orthogonalisation by a QR iteration.
+    solver : {"auto", "fixed-point"}, default="auto"
+        "fixed-point" is the papers' plain iteration from `w_init`, step for step. "auto" is a
+        faster and surer way to a fixed point of the same equations.""",
+    "parameters": """whiten : "unit-variance" or False, default="unit-variance"
+        False declares that X is already centred and white.
+    rank_tol : float, default=1e-6
+        A direction of the standardised data is outside the rank if its singular value is below
+        this share of the largest.
+    max_iter : int, default=500
+        The most iterations on all the rows.
+    tol : float, default=1e-4
+        A bound on the largest entry of the relative gradient, which is linear in the error.
+    w_init : array-like of shape (n_components_, n_components_), optional
+        The starting unmixing of the whitened data.
+    random_state : int, RandomState, Generator or None, default=None
+        A seed gives a random start. None gives a fixed one, so the fit is repeatable.""",
+    "attributes": """components_ : ndarray of shape (n_components_, n_features)
+        The unmixing. Sources have unit variance, and are sorted by explained variance.
+    mixing_ : ndarray of shape (n_features, n_components_)
+        Each source's pattern, with its largest entry positive.
+    mean_ : ndarray of shape (n_features,)
+        The mean of each feature.
+    whitening_ : ndarray of shape (n_components_, n_features)
+        Takes centred rows to uncorrelated ones of variance 1.
+    explained_variance_ratio_ : ndarray of shape (n_components_,)
+        The share of X's variance that each component carries.
+    kurtosis_ : ndarray of shape (n_components_,)
+        The excess kurtosis of each source.
+    nonlinearity_ : sklearn_bss.nonlinearities.Nonlinearity
+        The function g that each source was given.
+    n_components_ : int
+        The number of sources.
+    n_iter_ : int
+        The iterations on all the rows; a warm-up on a sample of them is not counted.
+    converged_ : bool
+        Whether `tol` was met.
+    residual_curve_ : ndarray of shape (n_iter_,)
+        What `tol` bounds, after each iteration.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had any.""",
+}
+
+
+def with_shared_docs(cls: T) -> T:
+    # Python 3.13 strips the indentation of docstrings.
+    doc = cls.__doc__ or ""
+    is_indented = "\n    Parameters" in doc
+    parts = PARTS if is_indented else {k: v.replace("\n    ", "\n") for k, v in PARTS.items()}
+    cls.__doc__ = doc % parts if doc else doc
+    return cls

@@ -1,0 +1,290 @@
+"""Output nonlinearities g, each with its derivative and its integral.
+
+Parameters are numbers, or arrays with one entry for each source. Sources lie along the last axis
+of ``y``, as ``transform`` returns them, and ``nonlinearity[k]`` is the one for source ``k``.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._engine import grid
+from ._engine.arrays import Array, Constant, Floats, beside, is_on_device, namespace, total, weigh
+from ._engine.samples import Kernel, Sums
+
+__all__ = ["Cubic", "Learned", "MuLaw", "Nonlinearity", "PiecewiseLinear"]
+
+
+def _floats(y: Any) -> Array:
+    return y if is_on_device(y) else np.asarray(y, dtype=float)
+
+
+class Nonlinearity(ABC):
+    """A function ``g(y) = linear * y + gain * h(y / scale)``.
+
+    A subclass gives the shape ``h``, its derivative and its integral. The linear part is kept
+    apart because it cancels in FastICA: the solvers never add it to ``h``, so it cannot round
+    ``h`` away.
+    """
+
+    linear: Any = 0.0
+    gain: Any = 1.0
+    scale: Any = 1.0
+
+    @abstractmethod
+    def _h(self, t: Array) -> Array: ...
+
+    @abstractmethod
+    def _dh(self, t: Array) -> Array: ...
+
+    @abstractmethod
+    def _H(self, t: Array) -> Array: ...
+
+    def g(self, y: ArrayLike) -> Floats:
+        """Evaluate the nonlinearity."""
+        v = _floats(y)
+        linear, gain, scale = (beside(p, v) for p in (self.linear, self.gain, self.scale))
+        return linear * v + gain * self._h(_floats(v / scale))
+
+    def derivative(self, y: ArrayLike) -> Floats:
+        """Evaluate g'."""
+        return self.linear + self.gain / self.scale * self._dh(_floats(_floats(y) / self.scale))
+
+    def integral(self, y: ArrayLike) -> Floats:
+        """Evaluate the cost G, which has G' = g and G(0) = 0."""
+        v = _floats(y)
+        return self.linear * v * v / 2 + self.gain * self.scale * self._H(_floats(v / self.scale))
+
+    def nonlinear_part(self) -> "Nonlinearity":
+        """A function that FastICA cannot tell from this one, with no large linear part."""
+        return self
+
+    def __getitem__(self, source: Any) -> Self:
+        return self
+
+    __iter__ = None  # Indexing alone would make a shared nonlinearity iterate for ever.
+
+    def _kernel(self) -> Kernel:
+        """The engine's view: (t, weights) -> weighted h(t), and the sums of h' and of H.
+
+        Tiles have a row for each source. Subclasses override this to share work.
+        """
+        return lambda t, w: (weigh(self._h(t), w), total(self._dh(t), w), total(self._H(t), w))
+
+
+class Cubic(Nonlinearity):
+    """The cube, ``g(y) = y ** 3``."""
+
+    def _h(self, t: Array) -> Array:
+        return t * t * t
+
+    def _dh(self, t: Array) -> Array:
+        return 3 * t * t
+
+    def _H(self, t: Array) -> Array:
+        return t**4 / 4
+
+    def _kernel(self) -> Kernel:
+        def kernel(t: Array, weights: Array | None) -> Sums:
+            h = weigh(t * t, weights)
+            slope = 3 * total(h, None)
+            h *= t
+            return h, slope, namespace(t).vecdot(h, t) / 4
+
+        return kernel
+
+    def __repr__(self) -> str:
+        return "Cubic()"
+
+
+class PiecewiseLinear(Nonlinearity):
+    """Slope 1 within ``theta`` of zero and slope ``a`` beyond: eq. 1-3 of Chao and Douglas.
+
+    Parameters
+    ----------
+    theta : float or array-like of shape (n_sources,)
+        The knee.
+    a : float or array-like of shape (n_sources,), default=0
+        The outer slope. Zero gives Huber's influence function.
+
+    Examples
+    --------
+    >>> from sklearn_bss.nonlinearities import PiecewiseLinear
+    >>> PiecewiseLinear(theta=1, a=0.5).g([-3, 0.5, 2])
+    array([-2. ,  0.5,  1.5])
+    """
+
+    def __init__(self, theta: ArrayLike, a: ArrayLike = 0.0) -> None:
+        self.theta, self.a = np.asarray(theta, dtype=float), np.asarray(a, dtype=float)
+
+    linear = property(lambda self: self.a)
+    gain = property(lambda self: (1 - self.a) * self.theta)
+    scale = property(lambda self: self.theta)
+
+    def _h(self, t: Array) -> Array:
+        return t.clip(-1.0, 1.0) if isinstance(t, np.ndarray) else namespace(t).clip(t, -1.0, 1.0)
+
+    def _dh(self, t: Array) -> Array:
+        return (abs(t) < 1).astype(float)
+
+    def _H(self, t: Array) -> Array:
+        h = self._h(t)
+        return h * (t - h / 2)
+
+    def _kernel(self) -> Kernel:
+        def kernel(t: Array, weights: Array | None) -> Sums:
+            xp, h = namespace(t), self._h(t)
+            inside, weighted = total(xp.astype(h == t, t.dtype), weights), weigh(h, weights)
+            return weighted, inside, xp.vecdot(weighted, t) - xp.vecdot(weighted, h) / 2
+
+        return kernel
+
+    def inverse(self, z: ArrayLike) -> Floats:
+        """Undo `g`."""
+        if not self.a.all():
+            raise ValueError(
+                "With a=0 the companded output is clipped at theta and has no inverse. "
+                "Use a > 0, or compand=False."
+            )
+        return PiecewiseLinear(self.theta, 1 / self.a).g(z)
+
+    def nonlinear_part(self) -> Nonlinearity:
+        return PiecewiseLinear(self.theta)
+
+    def __getitem__(self, source: Any) -> Self:
+        return type(self)(*(p[source] if p.ndim else p for p in (self.theta, self.a)))
+
+    def __repr__(self) -> str:
+        return f"PiecewiseLinear(theta={self.theta}, a={self.a})"
+
+
+class MuLaw(Nonlinearity):
+    """``g(y) = sign(y) log(1 + mu |y|) / log(1 + mu)``: eq. 14 of Chao and Douglas.
+
+    Parameters
+    ----------
+    mu : float
+        The compression. Telephony uses 255; as ``mu`` tends to zero, g becomes linear.
+    """
+
+    def __init__(self, mu: float) -> None:
+        self.mu = float(mu)
+
+    # Below mu = 1, g is nearly linear on the data, so h is only what is left of it.
+    linear = property(lambda self: self.mu * self.gain if self.mu < 1 else 0.0)
+    gain = property(lambda self: 1 / np.log1p(self.mu))
+    scale = property(lambda self: 1 / self.mu)
+
+    def _parts(self, t: Array) -> tuple[Array, Array, Array]:
+        """h, h' and H, which share one logarithm."""
+        xp = namespace(t)
+        x = xp.abs(t)
+        grown, log = 1 + x, xp.log1p(x)
+        if self.mu >= 1:
+            return xp.copysign(log, t), 1 / grown, grown * log - x
+        # Near zero, log(1 + x) - x + x^2/2 cancels to nothing, so it comes from its series.
+        small = xp.clip(x, 0.0, 0.03)
+        series = 0.0
+        for power in range(10 if t.dtype == xp.float64 else 6, 2, -1):
+            series = (1 / power - series) * small
+        half_square = x * x / 2
+        rest = xp.where(x < 0.03, series * small * small, log - x + half_square)
+        return xp.copysign(half_square - rest, -t), -x / grown, grown * rest - x * half_square
+
+    def _h(self, t: Array) -> Array:
+        return self._parts(t)[0]
+
+    def _dh(self, t: Array) -> Array:
+        return self._parts(t)[1]
+
+    def _H(self, t: Array) -> Array:
+        return self._parts(t)[2]
+
+    def _kernel(self) -> Kernel:
+        def kernel(t: Array, weights: Array | None) -> Sums:
+            h, slope, cost = self._parts(t)
+            return weigh(h, weights), total(slope, weights), total(cost, weights)
+
+        return kernel
+
+    def inverse(self, z: ArrayLike) -> Floats:
+        """Undo `g`."""
+        v = _floats(z)
+        xp = namespace(v)
+        return xp.sign(v) * xp.expm1(xp.abs(v) / float(self.gain)) / self.mu
+
+    def __repr__(self) -> str:
+        return f"MuLaw(mu={self.mu})"
+
+
+class Learned(Nonlinearity):
+    """A piecewise-linear estimate of each source's score function, ``-p'(y) / p(y)``.
+
+    Parameters
+    ----------
+    scale : ndarray of shape (n_sources,)
+        Sets how far apart each source's `knots` lie.
+    values : ndarray of shape (n_sources, 257)
+        g at the knots. Beyond them it goes on straight.
+    """
+
+    def __init__(self, scale: ArrayLike, values: ArrayLike) -> None:
+        self.scale, self.values = np.asarray(scale, dtype=float), np.asarray(values, dtype=float)
+
+    @property
+    def knots(self) -> Floats:
+        """The points y at which g takes its ``values``."""
+        return self.scale[..., None] * grid.EDGES
+
+    def _tables(self) -> Floats:
+        """For each bin, H(t) = constant + intercept t + slope t^2 / 2."""
+        values, left = np.atleast_2d(self.values), grid.EDGES[:-1]
+        slope = (values[:, 1:] - values[:, :-1]) / grid.WIDTHS
+        intercept = values[:, :-1] - slope * left
+        areas = (values[:, 1:] + values[:, :-1]) * (grid.WIDTHS / 2)
+        at_left = areas.cumsum(axis=1) - areas
+        constant = at_left - at_left[:, grid.BINS // 2, None] - left * (intercept + slope * left / 2)
+        return np.array([constant, intercept, slope]).reshape(3, -1)
+
+    def _pieces(self, t: Floats) -> Floats:
+        origin = grid.origins(self.scale.size).reshape(self.scale.shape)
+        return self._tables()[:, grid.bin_index(np.atleast_1d(t), origin).reshape(t.shape)]
+
+    def _h(self, t: Array) -> Array:
+        _, intercept, slope = self._pieces(t)
+        return intercept + slope * t
+
+    def _dh(self, t: Array) -> Array:
+        return self._pieces(t)[2]
+
+    def _H(self, t: Array) -> Array:
+        constant, intercept, slope = self._pieces(t)
+        return constant + t * (intercept + slope * t / 2)
+
+    def _kernel(self) -> Kernel:
+        tables, origin = Constant(self._tables()), Constant(grid.origins(self.scale.size)[:, None])
+
+        def kernel(t: Array, weights: Array | None) -> Sums:
+            xp, table = namespace(t), tables.like(t)
+            index = xp.reshape(grid.bin_index(t, origin.like(t)), (-1,))
+            unchecked = {"mode": "wrap"} if xp is np else {}
+
+            def look_up(row: int) -> Array:
+                return xp.reshape(xp.take(table[row, :], index, **unchecked), t.shape)
+
+            cost, h = total(look_up(0), weights), look_up(2)
+            slope, weighted_t = total(h, weights), weigh(t, weights)
+            h *= t
+            cost -= xp.vecdot(h, weighted_t) / 2
+            h += look_up(1)
+            return weigh(h, weights), slope, cost + xp.vecdot(h, weighted_t)
+
+        return kernel
+
+    def __getitem__(self, source: Any) -> Self:
+        return type(self)(self.scale[source], self.values[source])
+
+    def __repr__(self) -> str:
+        return f"Learned(n_sources={self.scale.size})"
