@@ -32,6 +32,7 @@ class Nonlinearity(ABC):
     linear: Any = 0.0
     gain: Any = 1.0
     scale: Any = 1.0
+    _cost_per_product = 0.0  # The multiple of t h(t) that `_kernel` leaves out of H.
 
     @abstractmethod
     def _h(self, t: Array) -> Array: ...
@@ -67,15 +68,17 @@ class Nonlinearity(ABC):
     __iter__ = None  # Indexing alone would make a shared nonlinearity iterate for ever.
 
     def _kernel(self) -> Kernel:
-        """The engine's view: (t, weights) -> weighted h(t), and the sums of h' and of H.
+        """The engine's view: (t, weights) -> h(t), h'(t) and the weighted sum of H(t).
 
-        Tiles have a row for each source. Subclasses override this to share work.
+        Subclasses override this to share work. The engine has the sum of t h(t) anyway.
         """
-        return lambda t, w: (weigh(self._h(t), w), total(self._dh(t), w), total(self._H(t), w))
+        return lambda t, w: (self._h(t), self._dh(t), total(self._H(t), w))
 
 
 class Cubic(Nonlinearity):
     """The cube, ``g(y) = y ** 3``."""
+
+    _cost_per_product = 1 / 4
 
     def _h(self, t: Array) -> Array:
         return t * t * t
@@ -88,10 +91,10 @@ class Cubic(Nonlinearity):
 
     def _kernel(self) -> Kernel:
         def kernel(t: Array, weights: Array | None) -> Sums:
-            h = weigh(t * t, weights)
-            slope = 3 * total(h, None)
-            h *= t
-            return h, slope, namespace(t).vecdot(h, t) / 4
+            slope = t * t
+            h = slope * t
+            slope *= 3
+            return h, slope, 0 * t[0, :]
 
         return kernel
 
@@ -119,6 +122,7 @@ class PiecewiseLinear(Nonlinearity):
     def __init__(self, theta: ArrayLike, a: ArrayLike = 0.0) -> None:
         self.theta, self.a = np.asarray(theta, dtype=float), np.asarray(a, dtype=float)
 
+    _cost_per_product = 1.0
     linear = property(lambda self: self.a)
     gain = property(lambda self: (1 - self.a) * self.theta)
     scale = property(lambda self: self.theta)
@@ -136,8 +140,8 @@ class PiecewiseLinear(Nonlinearity):
     def _kernel(self) -> Kernel:
         def kernel(t: Array, weights: Array | None) -> Sums:
             xp, h = namespace(t), self._h(t)
-            inside, weighted = total(xp.astype(h == t, t.dtype), weights), weigh(h, weights)
-            return weighted, inside, xp.vecdot(weighted, t) - xp.vecdot(weighted, h) / 2
+            cost = total(h * h, weights) / -2
+            return h, xp.astype(h == t, t.dtype), cost
 
         return kernel
 
@@ -205,7 +209,7 @@ class MuLaw(Nonlinearity):
     def _kernel(self) -> Kernel:
         def kernel(t: Array, weights: Array | None) -> Sums:
             h, slope, cost = self._parts(t)
-            return weigh(h, weights), total(slope, weights), total(cost, weights)
+            return h, slope, total(cost, weights)
 
         return kernel
 
@@ -230,6 +234,8 @@ class Learned(Nonlinearity):
         g at the knots. Beyond them it goes on straight.
     """
 
+    _cost_per_product = 1 / 2
+
     def __init__(self, scale: ArrayLike, values: ArrayLike) -> None:
         self.scale, self.values = np.asarray(scale, dtype=float), np.asarray(values, dtype=float)
 
@@ -249,8 +255,8 @@ class Learned(Nonlinearity):
         return np.array([constant, intercept, slope]).reshape(3, -1)
 
     def _pieces(self, t: Floats) -> Floats:
-        origin = grid.origins(self.scale.size).reshape(self.scale.shape)
-        return self._tables()[:, grid.bin_index(np.atleast_1d(t), origin).reshape(t.shape)]
+        origin = Constant(grid.origins(self.scale.size))
+        return self._tables()[:, grid.bin_index(t.reshape(-1, self.scale.size), origin).reshape(t.shape)]
 
     def _h(self, t: Array) -> Array:
         _, intercept, slope = self._pieces(t)
@@ -264,22 +270,22 @@ class Learned(Nonlinearity):
         return constant + t * (intercept + slope * t / 2)
 
     def _kernel(self) -> Kernel:
-        tables, origin = Constant(self._tables()), Constant(grid.origins(self.scale.size)[:, None])
+        tables, origin = Constant(self._tables()), Constant(grid.origins(self.scale.size))
 
         def kernel(t: Array, weights: Array | None) -> Sums:
             xp, table = namespace(t), tables.like(t)
-            index = xp.reshape(grid.bin_index(t, origin.like(t)), (-1,))
+            index = xp.reshape(grid.bin_index(t, origin), (-1,))
             unchecked = {"mode": "wrap"} if xp is np else {}
 
             def look_up(row: int) -> Array:
                 return xp.reshape(xp.take(table[row, :], index, **unchecked), t.shape)
 
-            cost, h = total(look_up(0), weights), look_up(2)
-            slope, weighted_t = total(h, weights), weigh(t, weights)
-            h *= t
-            cost -= xp.vecdot(h, weighted_t) / 2
-            h += look_up(1)
-            return weigh(h, weights), slope, cost + xp.vecdot(h, weighted_t)
+            cost, intercept = total(look_up(0), weights), look_up(1)
+            cost += total(intercept * t, weights) / 2
+            slope = look_up(2)
+            del index
+            intercept += slope * t
+            return intercept, slope, cost
 
         return kernel
 

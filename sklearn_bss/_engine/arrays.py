@@ -1,5 +1,6 @@
 """The few operations that let one kernel run on NumPy, PyTorch and CuPy arrays."""
 
+from math import gcd
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -7,6 +8,9 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = Any  # Of any array API library, on any device.
 Floats: TypeAlias = NDArray[Any]  # A NumPy array on the host.
+
+ALIGNMENT = 256  # Tiles hold a multiple of this many rows, where they can.
+SMALL_PRODUCT = 10**6  # OpenBLAS's limit, in multiplications.
 
 
 def namespace(array: Array) -> Any:
@@ -36,8 +40,8 @@ def beside(values: Any, array: Array, dtype: Any = None) -> Array:
     """Put host values where `array` lives, by default in its dtype."""
     dtype = array.dtype if dtype is None else dtype
     if isinstance(array, np.ndarray):
-        return np.asarray(values, dtype=dtype)
-    return namespace(array).asarray(np.array(values), dtype=dtype, device=array.device)
+        return np.asarray(values, dtype=dtype, order="C")
+    return namespace(array).asarray(np.array(values, order="C"), dtype=dtype, device=array.device)
 
 
 class Constant:
@@ -47,30 +51,72 @@ class Constant:
         self.values = values
         self._copies: dict[Any, Array] = {}
 
-    def like(self, tile: Array) -> Array:
-        key = tile.dtype, tile.device
+    def like(self, tile: Array, repeats: int = 1) -> Array:
+        key = tile.dtype, tile.device, repeats
         if key not in self._copies:
-            self._copies[key] = beside(self.values, tile)
+            values = self.values if repeats == 1 else np.tile(self.values, repeats)
+            self._copies[key] = beside(values, tile)
         return self._copies[key]
 
 
+def folded(tile: Array) -> tuple[Array, int]:
+    """A view with several rows in each, and how many: NumPy broadcasts slowly along short rows."""
+    if isinstance(tile, np.ndarray) and tile.flags.c_contiguous and len(tile) > 512:
+        repeats = gcd(len(tile), ALIGNMENT) if tile.shape[1] < 512 else 1
+        return tile.reshape(-1, repeats * tile.shape[1]), repeats
+    return tile, 1
+
+
+def add_to_rows(tile: Array, vector: Constant) -> None:
+    wide, repeats = folded(tile)
+    wide += vector.like(tile, repeats)
+
+
+def _block_rows(tile: Array, width: int) -> int:
+    """How many rows to multiply at a time, or 0 for all.
+
+    BLAS does a small product without first packing its operands, which is up to twice as fast.
+    """
+    if isinstance(tile, np.ndarray) and tile.size * width > SMALL_PRODUCT:
+        rows = gcd(len(tile), ALIGNMENT)
+        while rows * tile.shape[1] * width > SMALL_PRODUCT:
+            rows //= 2
+        if rows >= 64 and tile.flags.c_contiguous:
+            return rows
+    return 0
+
+
+def times(tile: Array, matrix: Array) -> Array:
+    """tile @ matrix"""
+    if rows := _block_rows(tile, matrix.shape[1]):
+        return (tile.reshape(-1, rows, tile.shape[1]) @ matrix).reshape(len(tile), -1)
+    return tile @ matrix
+
+
+def cross(first: Array, second: Array) -> Array:
+    """first.T @ second"""
+    if rows := _block_rows(first, second.shape[1]):
+        first, second = (tile.reshape(-1, rows, tile.shape[1]) for tile in (first, second))
+        return (first.mT @ second).sum(axis=0)
+    return first.T @ second
+
+
 def weigh(tile: Array, weights: Array | None) -> Array:
-    """Multiply each sample, a column of the tile, by its weight."""
-    return tile if weights is None else tile * weights
+    return tile if weights is None else tile * weights[:, None]
 
 
 def total(tile: Array, weights: Array | None) -> Array:
-    """The weighted sum over a tile's columns, as a product, which is faster than `sum`."""
+    """The weighted sum of a tile's rows, as a product, which is faster than `sum`."""
     if weights is None:
-        weights = namespace(tile).ones(tile.shape[-1], dtype=tile.dtype, device=tile.device)
-    return tile @ weights
+        weights = namespace(tile).ones(tile.shape[0], dtype=tile.dtype, device=tile.device)
+    return weights @ tile
 
 
 def count(index: Array, weights: Array | None, length: int) -> Array:
     """The total weight of the tile's entries that hold each of the integers below `length`."""
     xp = namespace(index)
     if weights is not None:
-        weights = xp.reshape(xp.broadcast_to(weights, index.shape), (-1,))
+        weights = xp.reshape(xp.broadcast_to(weights[:, None], index.shape), (-1,))
     index = xp.reshape(index, (-1,))
     if hasattr(xp, "bincount"):
         return xp.bincount(index, weights, minlength=length)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array, Constant, Floats, namespace, to_host, total, weigh
+from .arrays import Array, Constant, Floats, cross, namespace, to_host, total, weigh
 from .samples import Rows, Sums, Tile, centred
 
 PROBE_ROWS = 127
@@ -85,14 +85,14 @@ def raw_moments(rows: Rows, probe: Probe, unit: Floats | float | None, correlate
     to_typical = probe.inverse_spread if unit is None else probe.inverse_spread * unit
 
     def kernel(tile: Tile) -> Sums:
-        x = centred(tile.values, centre).T
+        x = centred(tile.values, centre)
         if units is not None:
-            x /= units.like(x)[:, None]
+            x /= units.like(x)
         weighted = weigh(x, tile.weights)
-        second = to_host(weighted @ x.T if correlate else total(weighted * x, None))
+        second = to_host(cross(weighted, x) if correlate else total(weighted * x, None))
         squares = (second.diagonal() if correlate else second) * to_typical * to_typical
         # A row hundreds of times too large shows in its tile's sum, at no cost.
-        return total(x, tile.weights), second, np.array(not squares.max() < 2 * x.shape[1] + 5000)
+        return total(x, tile.weights), second, np.array(not squares.max() < 2 * x.shape[0] + 5000)
 
     return tuple(part / rows.total_weight for part in rows.sum(kernel))
 
@@ -103,7 +103,7 @@ def _mean_size(rows: Rows, centre: Floats) -> Floats:
 
     def kernel(tile: Tile) -> Sums:
         check_finite(tile.values)
-        size = namespace(tile.values).abs(centred(tile.values, constant)).T
+        size = namespace(tile.values).abs(centred(tile.values, constant))
         return (total(size / float(rows.n_rows), tile.weights),)
 
     (size,) = rows.sum(kernel)

@@ -44,7 +44,7 @@ def source_log_density(marginals: Marginals) -> Callable[[Array], Array]:
 
     def log_density(y: Array) -> Array:
         xp, t = namespace(y), y / scale.like(y)
-        position = xp.reshape(grid.position(t, origin.like(y)), (-1,))
+        position = xp.reshape(grid.position(t, origin), (-1,))
         index = xp.astype(position, xp.int64)
         position -= xp.floor(position)
         position *= xp.take(rise.like(y), index)

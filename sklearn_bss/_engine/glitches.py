@@ -79,7 +79,11 @@ def find_glitches(rows: Rows, probe: Probe) -> Glitches | None:
     is_glitch = (counts > 0) & is_few & (distance >= NEAREST) & (distance * beyond > GAP * tail)
     if not is_glitch.any():
         return None
-    limit = float(distance[is_glitch.argmax()]) * (1 - 1e-9)
+    return rows_beyond(rows, probe, float(distance[is_glitch.argmax()]) * (1 - 1e-9))
+
+
+def rows_beyond(rows: Rows, probe: Probe, limit: float) -> Glitches:
+    centre, inverse_spread = Constant(probe.centre), Constant(probe.inverse_spread)
 
     def collect(tile: Tile) -> Sums:
         x = centred(tile.values, centre)

@@ -6,7 +6,7 @@ where the mass is, and a few hundred of them cover the whole real line.
 
 import numpy as np
 
-from .arrays import Array, Floats, namespace
+from .arrays import Array, Constant, Floats, add_to_rows, count, namespace
 
 BINS = 256
 BINS_PER_UNIT = 127.5  # Half a bin to spare at each end, so rounding never leaves the grid.
@@ -23,16 +23,22 @@ def origins(n_sources: int) -> Floats:
     return np.arange(n_sources) * float(BINS) + BINS / 2
 
 
-def position(t: Array, origin: Array) -> Array:
+def position(t: Array, origin: Constant) -> Array:
     """The bin of each entry, with the way across it as the fraction."""
     u = namespace(t).abs(t)
-    u += 1.0
+    u *= 1 / BINS_PER_UNIT
+    u += 1 / BINS_PER_UNIT
     u = t / u
-    u *= BINS_PER_UNIT
-    u += origin
+    add_to_rows(u, origin)
     return u
 
 
-def bin_index(t: Array, origin: Array) -> Array:
+def bin_index(t: Array, origin: Constant) -> Array:
     xp = namespace(t)
     return xp.astype(position(t, origin), xp.int64)
+
+
+def histograms(t: Array, weights: Array | None, origin: Constant) -> Array:
+    """The weight in each bin, of shape (sources, BINS)."""
+    n_sources = t.shape[1]
+    return namespace(t).reshape(count(bin_index(t, origin), weights, n_sources * BINS), (-1, BINS))

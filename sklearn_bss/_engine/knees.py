@@ -12,9 +12,10 @@ from .marginals import Marginals
 
 KNEES = grid.EDGES[grid.BINS // 2 + 2 : grid.BINS // 2 + 82 : 2]  # theta from 0.05 to 5.
 MIN_OUTER_MASS = 0.03  # With less beyond the knee, g is nearly linear and the solution fragile.
-CAUTION = 3.0  # Standard errors taken off tau, so that a knee is not chosen for its noise.
-PRIOR = 80
-SHARPNESS = 24  # Knees are averaged by merit to this power.
+MIN_THETA_WITH_PAUSES = 0.3
+CAUTION = 3.0  # A tau of this many squared standard errors is halved, lest it be noise.
+PRIOR = 80 * np.log(KNEES * grid.USUAL_SCALE / 0.7) ** 2  # Few samples favour a middling knee.
+SHARPNESS = 24  # Knees are averaged by their merit to this power.
 MAX_SLOPE = 50.0
 
 
@@ -63,9 +64,10 @@ def choose_knees(marginals: Marginals, sign: float = 0) -> tuple[Floats, Floats]
     outside = np.maximum(1 - inside, 0)
     square = tau * tau
     size = np.abs(tau) * square / (square + CAUTION * (inside * outside + 1 / n) / n)
-    weight = size / (huber.gamma + tau * tau / 2 + 1e-12)
-    merit = size * weight * np.minimum(outside / MIN_OUTER_MASS, 1) ** 2 + 1e-12
-    merit = merit * np.exp(-PRIOR / n * np.log(KNEES*3/0.7)**2)
+    weight = size / (huber.gamma + square / 2 + 1e-12)
+    merit = (size * weight * np.minimum(outside / MIN_OUTER_MASS, 1) ** 2 + 1e-12) * np.exp(PRIOR / -n)
+    if marginals.pause_together:
+        merit[:, KNEES * grid.USUAL_SCALE < MIN_THETA_WITH_PAUSES] = 0
     if sign:
         merit = np.where(tau * sign > 0, merit, 1e-6 * merit)
 
@@ -76,7 +78,8 @@ def choose_knees(marginals: Marginals, sign: float = 0) -> tuple[Floats, Floats]
     lobe[:, 1:] = (tau[:, 1:] * tau[:, :-1] <= 0).cumsum(axis=1)
     share = (merit / merit[sources, best, None]) ** SHARPNESS * (lobe == lobe[sources, best, None])
     share /= share.sum(axis=1, keepdims=True)
-    return share @ KNEES * marginals.scale, np.vecdot(share, weight)
+    # A quarter makes the gradient as large as with one shared knee, so that tol means the same.
+    return share @ KNEES * marginals.scale, np.vecdot(share, weight) / 4
 
 
 def choose_slopes(huber: Huber) -> Floats:

@@ -6,11 +6,14 @@ import numpy as np
 
 from ..nonlinearities import Nonlinearity
 from . import grid
-from .arrays import Array, Constant, Floats, count, namespace, weigh
+from .arrays import Array, Constant, Floats, namespace, total
 from .samples import Sums, Whitened
 
-# Each step makes the bins four times finer, for sources whose variance lies in a few samples.
-ZOOM, MAX_ZOOMS = 4.0, 5
+SIZES = np.abs(grid.CENTRES)
+# Finer bins for sources whose variance lies in a few samples, by their mean absolute value.
+ZOOMED_SCALES = grid.USUAL_SCALE / 4.0 ** np.arange(5, -1, -1)
+ZOOM_BELOW = 0.35 / 4.0 ** np.arange(4, -1, -1)
+QUIET = 0.15
 
 
 class Marginals(NamedTuple):
@@ -18,11 +21,12 @@ class Marginals(NamedTuple):
     scale: Floats  # Of each source's grid.
     fourth: Floats  # E[y^4]
     n_samples: float
+    pause_together: bool = False  # See `pause_together`.
 
     def rearranged(self, order: Floats, signs: Floats) -> "Marginals":
         mass = self.mass[order]
         mass = np.where(signs[:, None] < 0, mass[:, ::-1], mass)
-        return Marginals(mass, self.scale[order], self.fourth[order], self.n_samples)
+        return self._replace(mass=mass, scale=self.scale[order], fourth=self.fourth[order])
 
     def describe(self, nonlinearity: Nonlinearity) -> tuple[Floats, Floats, Floats]:
         """E[y g], E[g'] and Var(g) for each source."""
@@ -37,25 +41,45 @@ class Marginals(NamedTuple):
 
 
 def measure_on_grid(samples: Whitened, W: Floats, scale: Floats) -> Marginals:
-    origin = Constant(grid.origins(len(W))[:, None])
+    origin = Constant(grid.origins(len(W)))
 
     def kernel(t: Array, weights: Array | None) -> Sums:
-        mass = count(grid.bin_index(t, origin.like(t)), weights, t.shape[0] * grid.BINS)
+        mass = grid.histograms(t, weights, origin)
         t *= t
-        return mass, namespace(t).vecdot(weigh(t, weights), t)
+        t *= t
+        return mass, total(t, weights)
 
     mass, fourth = samples.average(W / scale[:, None], kernel)
-    return Marginals(mass.reshape(len(W), grid.BINS), scale, fourth * scale**4, samples.count)
+    return Marginals(mass, scale, fourth * scale**4, samples.count)
 
 
-def measure_marginals(samples: Whitened, W: Floats, scale: Floats | None = None) -> Marginals:
-    """Histograms on grids that suit the sources. `scale` is a guess that can save a pass."""
-    scale = np.full(len(W), grid.USUAL_SCALE) if scale is None else scale
+def measure_marginals(samples: Whitened, W: Floats, earlier: Marginals | None = None) -> Marginals:
+    """Histograms on grids that suit the sources. Earlier ones can save a pass."""
+    scale = np.full(len(W), grid.USUAL_SCALE) if earlier is None else earlier.scale
     for _ in range(3):
         marginals = measure_on_grid(samples, W, scale)
-        mean_size = marginals.mass @ np.abs(grid.CENTRES) * scale  # 0.8 for a Gaussian.
-        zooms = np.floor(np.log(1.4 / mean_size) / np.log(ZOOM)).clip(0, MAX_ZOOMS)
-        scale = grid.USUAL_SCALE / ZOOM**zooms
+        mean_size = marginals.mass @ SIZES * scale  # 0.8 for a Gaussian.
+        scale = ZOOMED_SCALES[np.searchsorted(ZOOM_BELOW, mean_size)]
         if (scale == marginals.scale).all():
             break
-    return marginals
+    return marginals._replace(pause_together=earlier is not None and earlier.pause_together)
+
+
+def pause_together(samples: Whitened, W: Floats, marginals: Marginals) -> bool:
+    """Whether the outputs fall quiet on the same rows, as in pauses or in an image's sky.
+
+    Every histogram then has a sharp peak that comes from rows with nothing to separate. A
+    nonlinearity fitted to that peak only adds noise on the other rows.
+    """
+    if not 0.2 < np.mean(marginals.mass * (SIZES * marginals.scale[:, None] < QUIET)) * grid.BINS < 0.9:
+        return False
+
+    def kernel(y: Array, weights: Array | None) -> Sums:
+        xp = namespace(y)
+        share = xp.mean(xp.astype(xp.abs(y) < QUIET, y.dtype), axis=1, keepdims=True)
+        return total(share, weights), total(share * share, weights)
+
+    (mean,), (square,) = samples.average(W, kernel)
+    # The share of quiet outputs varies little between rows, if they are independent.
+    correlation = ((square - mean**2) / (mean - mean**2) * len(W) - 1) / (len(W) - 1)
+    return bool(correlation > 0.25)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from . import grid
-from .arrays import Array, Constant, Floats, count, namespace, weigh
+from .arrays import Array, Constant, Floats, cross, namespace, weigh
 from .density import blur
 from .samples import Sums, Whitened
 
@@ -37,8 +37,8 @@ def _suspects(samples: Whitened, W: Floats) -> list[tuple[int, int]]:
         xp = namespace(t)
         u = t / (1 + xp.abs(t))
         square = u * u
-        features = xp.concat([u, square, square * u, xp.ones_like(u[:1, :])])
-        return (weigh(features, weights) @ features.T,)
+        features = xp.concat([u, square, square * u, xp.ones_like(u[:, :1])], axis=1)
+        return (cross(weigh(features, weights), features),)
 
     (products,) = samples.average(W, kernel)
     covariance = products[:-1, :-1] - np.outer(products[-1, :-1], products[-1, :-1])
@@ -58,12 +58,9 @@ def _suspects(samples: Whitened, W: Floats) -> list[tuple[int, int]]:
 
 
 def _entropies(samples: Whitened, directions: Floats) -> Floats:
-    origin = Constant(grid.origins(len(directions))[:, None])
-
-    def kernel(t: Array, weights: Array | None) -> Sums:
-        return (count(grid.bin_index(t, origin.like(t)), weights, t.shape[0] * grid.BINS),)
-
-    (mass,) = samples.average(directions / grid.USUAL_SCALE, kernel)
-    mass = mass.reshape(len(directions), grid.BINS)
+    origin = Constant(grid.origins(len(directions)))
+    (mass,) = samples.average(
+        directions / grid.USUAL_SCALE, lambda t, weights: (grid.histograms(t, weights, origin),)
+    )
     smooth = mass @ blur(max(round(30 * samples.count**-0.25), 1))
     return np.vecdot(mass, np.log(grid.WIDTHS / (smooth + 1e-300)))

@@ -5,46 +5,43 @@ samples of the rows. On the way, the nonlinearities are fitted to the outputs un
 """
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..nonlinearities import Cubic, PiecewiseLinear
+from ..nonlinearities import Cubic
 from .arrays import Floats
-from .covariance import Probe, measure_spread
-from .equations import Equations, Free, Ordered, Point, Symmetric
+from .equations import Equations, Ordered, Orthogonal, Point, Symmetric
 from .iterate import Progress, iterate
-from .knees import choose_knees
-from .linalg import gram_schmidt, polar, unit_rows
-from .marginals import Marginals, measure_marginals
+from .linalg import polar, unit_rows
+from .marginals import Marginals, measure_marginals, pause_together
 from .pairs import untangle
 from .samples import Rows, Whitened
-from .updates import FixedPoint, QuasiNewton, Solver
-from .whitening import Whitening, symmetric_whitening
+from .updates import Solver, SteadiedFixedPoint
+from .whitening import Whitening
 
 SMALL = 2**16  # Entries up to which everything runs in float64, on all the rows.
 FLOAT32_TOL = 2e-5  # The least residual that float32 passes can vouch for.
 MIN_SAMPLE, SAMPLE_PER_SOURCE, MAX_SAMPLE_ENTRIES = 4096, 128, 2**22
 SAMPLE_GROWTH = 6
+SAMPLE_TOL = 0.2  # In standard errors of the sample's gradient.
 MIN_ROWS_PER_SOURCE = 5  # With fewer, a histogram says more of the fit than of the source.
-START_STEPS = 50
-START_TURN = 0.1
-MAX_ROUNDS = 8
-ROUND_STEPS = 5
-ROUND_GAIN = 20
-AGREED = 5
-SAMPLE_TOL = 0.2
+START_STEPS, START_TURN = 50, 0.1
+# A round fits the nonlinearities, then takes this many steps or cuts the residual this much.
+MAX_ROUNDS, ROUND_STEPS, ROUND_GAIN = 5, 5, 20
+AGREED = 5  # The rounds end when a refit leaves a residual within this many times tol.
 
 
 @dataclass
 class Recipe:
     """An algorithm."""
 
-    equations: Callable[[Marginals | None], Equations]  # Given None: a default, not adapted.
-    solver: Callable[[], Solver]
-    adapts: bool = False
+    equations: Equations  # As they stand, if there is no `adapt` or too little data for it.
+    solver: Solver
+    adapt: Callable[[Marginals], Equations] | None = None
     is_plain: bool = False  # No warm-up and no float32.
 
 
@@ -52,15 +49,16 @@ class Solution(NamedTuple):
     point: Point
     equations: Equations
     marginals: Marginals
-    start: Marginals | None = None  # Of the FastICA start, if the recipe is adaptive.
+    start: Marginals | None = None  # Of the FastICA start, if the recipe adapts.
 
 
-def knee_equations(marginals: Marginals | None, kind: type[Equations] = Symmetric) -> Equations:
-    """FastICA with a knee for each source."""
-    if marginals is None:
-        return kind(PiecewiseLinear(1.0))
-    theta, weights = choose_knees(marginals)
-    return kind(PiecewiseLinear(theta), weights)
+class Guess(NamedTuple):
+    """What one stage hands to the next."""
+
+    W: Floats
+    solver: Solver
+    start: Marginals | None = None
+    is_warm: bool = False
 
 
 def separate(
@@ -74,36 +72,37 @@ def separate(
 ) -> Solution:
     """Solve from W. `memory` is the most bytes that a whitened copy of the rows may take."""
     mean, matrix = whitening.mean, whitening.matrix[: whitening.n_components]
-    W = gram_schmidt(W) if recipe.is_plain and isinstance(recipe.equations(None), Ordered) else polar(W)
-    solver, is_warm, start = recipe.solver(), recipe.is_plain, None
-    for n_rows in [] if recipe.is_plain else _sample_sizes(rows.n_rows, len(W)):
-        warm_up = partial(_warm_up, mean, matrix, recipe, solver, W, is_warm, progress.max_iter,
-                          memory)  # fmt: skip
-        if warmed := rows.on_sample(n_rows, warm_up):
-            W, solver, is_warm, start = warmed[0], warmed[1], True, start or warmed[2]
+    whiten = partial(_whitened, mean, matrix, memory)
+    if recipe.is_plain:
+        samples = whiten(rows, exact=True)
+        guess = _plain_start(samples, recipe, W, progress)
+    else:
+        guess = Guess(polar(W), recipe.solver)
+        for n_rows in _sample_sizes(rows.n_rows, len(W)):
+            guess = rows.on_sample(n_rows, partial(_warm_up, whiten, recipe, guess, progress.max_iter))
+        samples = whiten(rows)
+        if not guess.is_warm:
+            guess = _start(samples, recipe, guess, progress)
 
-    samples = _whitened(rows, mean, matrix, memory, exact=recipe.is_plain)
-    if not is_warm:
-        W, start = _start(samples, recipe, W, progress)
-    elif recipe.is_plain and recipe.adapts:  # Histograms of mixtures would choose knees at random.
-        equations = recipe.equations(None)
-        W = _until(samples, equations, solver, equations.evaluate(samples, W), 1e-2, progress, 50).W
     is_rough = samples.precision == "float32"
     target = max(0.95 * tol, FLOAT32_TOL) if is_rough else tol
-    point, equations, scale = _refine(samples, recipe, solver, W, target, progress)
+    point, equations, marginals = _refine(samples, recipe, guess, target, progress)
     if is_rough and (point.residual > 0.95 * tol or tol < FLOAT32_TOL):
         exact = Whitened(rows, mean, matrix, "float64", keep=False)
-        point = _until(exact, equations, solver, equations.evaluate(exact, point.W), tol, progress)
-    return Solution(point, equations, measure_marginals(samples, point.W, scale), start)
+        point = equations.evaluate(exact, point.W)
+        point = iterate(exact, equations, guess.solver, point, progress, _below(tol))
+    return Solution(point, equations, measure_marginals(samples, point.W, marginals), guess.start)
 
 
-def _whitened(rows: Rows, mean: Floats, matrix: Floats, memory: float, exact: bool) -> Whitened:
+def _whitened(
+    mean: Floats, matrix: Floats, memory: float, rows: Rows, exact: bool = False
+) -> Whitened:
     entries = rows.n_rows * len(matrix)
     if entries <= SMALL:
         return Whitened(rows, mean, matrix, "float64", keep=True)
-    if exact:
-        return Whitened(rows, mean, matrix, "float64", keep=16 * len(matrix) < 8 * rows.n_columns
-                        and 8 * entries <= memory)  # fmt: skip
+    if exact:  # A float64 copy saves time only if it is much narrower than the rows.
+        keep = 2 * len(matrix) <= rows.n_columns and 8 * entries <= memory
+        return Whitened(rows, mean, matrix, "float64", keep)
     return Whitened(rows, mean, matrix, "float32", keep=4 * entries <= memory)
 
 
@@ -111,99 +110,82 @@ def _sample_sizes(n_rows: int, n_sources: int) -> list[int]:
     first = max(MIN_SAMPLE, SAMPLE_PER_SOURCE * n_sources)
     if n_rows * n_sources <= SMALL or n_rows < 2 * first:
         return []
-    second = min(n_rows // SAMPLE_GROWTH, MAX_SAMPLE_ENTRIES // n_sources)
+    second = min(n_rows // SAMPLE_GROWTH, MAX_SAMPLE_ENTRIES // n_sources) // 512 * 512
     return [first, second] if second > 2 * first else [max(first, second)]
 
 
 def _warm_up(
-    mean: Floats,
-    matrix: Floats,
-    recipe: Recipe,
-    solver: Solver,
-    W: Floats,
-    is_warm: bool,
-    max_iter: int,
-    memory: float,
-    rows: Rows,
-) -> tuple[Floats, Solver, Marginals | None] | None:
+    whiten: Callable[[Rows], Whitened], recipe: Recipe, guess: Guess, max_iter: int, rows: Rows
+) -> Guess:
     """Solve roughly on a sample of the rows, unless it is unlike the whole."""
+    samples, progress = whiten(rows), Progress(max_iter)
     # The sample needs its own whitening: the equations take the covariance to be exactly I.
-    samples = _whitened(rows, mean, matrix, memory, exact=False)
     root = samples.rewhiten()
     if root is None:
-        return None
-    progress = Progress(max_iter)
-    W = unit_rows(W @ root) if is_warm and isinstance(recipe.equations(None), Free) else polar(W @ root)
-    start = None
-    if not is_warm:
-        W, start = _start(samples, recipe, W, progress)
-    point, equations, _ = _refine(
-        samples, recipe, solver, W, SAMPLE_TOL / np.sqrt(samples.count), progress, rough=True
-    )
-    W = np.linalg.solve(root, point.W.T).T
-    return (unit_rows(W) if isinstance(equations, Free) else polar(W)), solver, start
+        return guess
+    constrain = polar if isinstance(recipe.equations, Orthogonal) else unit_rows
+    if guess.is_warm:
+        guess = guess._replace(W=constrain(guess.W @ root))
+    else:
+        guess = _start(samples, recipe, guess, progress)
+    point = _refine(samples, recipe, guess, SAMPLE_TOL / samples.count**0.5, progress)[0]
+    return guess._replace(W=constrain(np.linalg.solve(root, point.W.T).T))
 
 
-def _start(samples: Whitened, recipe: Recipe, W: Floats, progress: Progress) -> tuple[Floats, Marginals | None]:
+def _plain_start(samples: Whitened, recipe: Recipe, W: Floats, progress: Progress) -> Guess:
+    equations = recipe.equations
+    assert isinstance(equations, Orthogonal)
+    W = equations.orthonormalise(W)
+    if recipe.adapt:  # Histograms of mixtures would choose knees at random, so separate first.
+        point = equations.evaluate(samples, W)
+        W = iterate(samples, equations, recipe.solver, point, progress, _is_settled, START_STEPS).W
+    return Guess(W, recipe.solver)
+
+
+def _start(samples: Whitened, recipe: Recipe, guess: Guess, progress: Progress) -> Guess:
     """A separation good enough for the recipe's own equations to take over."""
     cubic = Symmetric(Cubic())
-    point = iterate(samples, cubic, FixedPoint(), cubic.evaluate(samples, W), progress,
-                    _has_settled, START_STEPS)  # fmt: skip
-    marginals = None
-    if recipe.adapts and _can_adapt(samples) and len(W) > 1:
-        point = point._replace(W=untangle(samples, point.W))
-    if isinstance(recipe.equations(None), Ordered):
+    point = cubic.evaluate(samples, guess.W)
+    point = iterate(samples, cubic, SteadiedFixedPoint(), point, progress, _is_settled, START_STEPS)
+    W, marginals = point.W, None
+    if isinstance(recipe.equations, Ordered):
         # Each unit passes its error on to the later ones, so the clearest go first.
-        return point.W[np.argsort(-np.abs(point.moments.slope - point.moments.cross.diagonal()))], marginals
-    return point.W, marginals
+        W = W[np.argsort(-point.bend)]
+    if _adapts(recipe, samples) and len(W) > 1:
+        W = untangle(samples, W)
+        marginals = measure_marginals(samples, W)
+        marginals = marginals._replace(pause_together=pause_together(samples, W, marginals))
+    return Guess(W, guess.solver, marginals, is_warm=True)
 
 
-def _has_settled(point: Point) -> bool:
+def _is_settled(point: Point) -> bool:
     """Whether the next step is short, for all but nearly Gaussian pairs."""
-    floor = 0.1 * point.curvature.max()
-    turn = point.gradient / np.maximum(point.curvature, floor + 1e-300)
+    bend = np.maximum(point.bend, 0.1 * point.bend.max() + 1e-300)
+    turn = point.gradient / (bend[:, None] + bend)
     return bool(np.vecdot(turn, turn).max() < START_TURN**2)
 
 
-def _can_adapt(samples: Whitened) -> bool:
-    return samples.count >= MIN_ROWS_PER_SOURCE * len(samples.whitening)
+def _below(tol: float) -> Callable[[Point], bool]:
+    return lambda point: point.residual < tol
+
+
+def _adapts(recipe: Recipe, samples: Whitened) -> bool:
+    return bool(recipe.adapt) and samples.count >= MIN_ROWS_PER_SOURCE * len(samples.whitening)
 
 
 def _refine(
-    samples: Whitened,
-    recipe: Recipe,
-    solver: Solver,
-    W: Floats,
-    tol: float,
-    progress: Progress,
-    rough: bool = False,
-) -> tuple[Point, Equations, Floats | None]:
+    samples: Whitened, recipe: Recipe, guess: Guess, tol: float, progress: Progress
+) -> tuple[Point, Equations, Marginals | None]:
     """Alternate between fitting the nonlinearities and solving, until a refit changes little."""
-    if not (recipe.adapts and _can_adapt(samples)):
-        equations = recipe.equations(None)
-        point = equations.evaluate(samples, W)
-        return _until(samples, equations, solver, point, tol, progress), equations, None
-    scale = None
-    for rounds_left in reversed(range(MAX_ROUNDS)):
-        marginals = measure_marginals(samples, W, scale)
-        equations, scale = recipe.equations(marginals), marginals.scale
+    W, solver, marginals, _ = guess
+    equations = copy(recipe.equations)  # It remembers signs, which hold for one sample only.
+    for rounds_left in reversed(range(MAX_ROUNDS if _adapts(recipe, samples) else 1)):
+        if recipe.adapt and _adapts(recipe, samples):
+            marginals = measure_marginals(samples, W, marginals)
+            equations = recipe.adapt(marginals)
         point = equations.evaluate(samples, W)
         if point.residual < AGREED * tol or not rounds_left or progress.is_over:
             break
-        target = max(tol, point.residual / ROUND_GAIN)
-        W = _until(samples, equations, solver, point, target, progress, ROUND_STEPS).W
-    return _until(samples, equations, solver, point, tol, progress), equations, scale
-
-
-def _until(
-    samples: Whitened,
-    equations: Equations,
-    solver: Solver,
-    point: Point,
-    tol: float,
-    progress: Progress,
-    max_steps: int | None = None,
-) -> Point:
-    return iterate(
-        samples, equations, solver, point, progress, lambda p: p.residual < tol, max_steps
-    )
+        is_done = _below(max(tol, point.residual / ROUND_GAIN))
+        W = iterate(samples, equations, solver, point, progress, is_done, ROUND_STEPS).W
+    return iterate(samples, equations, solver, point, progress, _below(tol)), equations, marginals

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from .arrays import Array, Constant, Floats, beside, namespace, to_host, total, weigh
+from .arrays import ALIGNMENT, Array, Constant, Floats, beside, cross, folded, namespace, times, to_host, total, weigh
 from .linalg import square_roots
 from .threads import fold, tile_threads
 
@@ -15,10 +15,11 @@ T = TypeVar("T")
 Sums: TypeAlias = tuple[Any, ...]  # Arrays, which add, or lists, which join.
 Kernel: TypeAlias = Callable[[Array, Array | None], Sums]
 
-TILE_ENTRIES = 2**17  # Half a MiB in float32: a tile and its temporaries stay in cache.
-DEVICE_TILE_ENTRIES = 2**25  # An accelerator wants few, large calls.
-MIN_TILE_ROWS = 1024  # Fewer would starve the matrix products,
-MAX_TILE_ENTRIES = 2**20  # but very wide rows must not fill the memory.
+# Tiles near a MiB in float32 stay in cache, and are large enough that threads seldom meet at the
+# interpreter's lock. Smaller data get smaller tiles, to keep temporaries in proportion.
+SMALL_TILE, LARGE_TILE, TILE_SHARE = 2**17, 2**18, 20
+WIDE_TILE, WIDE_TILE_ROWS = 2**19, 1024  # Matrix products need rows, even if those are long.
+DEVICE_TILE = 2**25  # An accelerator wants few, large calls.
 GOLDEN_RATIO = 0.6180339887498949
 
 
@@ -37,12 +38,15 @@ def _in_float64(sums: Sums) -> Sums:
 
 
 def tile_spans(n_rows: int, width: int, on_host: bool = True) -> list[slice]:
-    entries = min(max(TILE_ENTRIES, MIN_TILE_ROWS * width), MAX_TILE_ENTRIES)
-    n_tiles = -(-n_rows * width // (entries if on_host else DEVICE_TILE_ENTRIES))
+    entries = min(max(n_rows * width // TILE_SHARE, SMALL_TILE), LARGE_TILE)
+    entries = max(entries, min(WIDE_TILE_ROWS * width, WIDE_TILE)) if on_host else DEVICE_TILE
+    n_tiles = -(-n_rows * width // entries)
     if n_tiles <= 1:
         return [slice(0, n_rows)]
     n_tiles = min(n_tiles + n_tiles % 2, n_rows)  # An even number shares out evenly.
-    return [slice(*ends) for ends in pairwise(i * n_rows // n_tiles for i in range(n_tiles + 1))]
+    step = ALIGNMENT if n_rows >= ALIGNMENT * n_tiles else 1
+    ends = [i * (n_rows // step) // n_tiles * step for i in range(n_tiles + 1)]
+    return [slice(*pair) for pair in pairwise([*ends, n_rows]) if pair[0] < pair[1]]
 
 
 def spread_out(n_rows: int, n_chosen: int) -> Floats:
@@ -54,7 +58,8 @@ def spread_out(n_rows: int, n_chosen: int) -> Floats:
 def centred(values: Array, mean: Constant) -> Array:
     """A new float64 tile with the mean taken off."""
     if isinstance(values, np.ndarray):
-        return np.subtract(values, mean.values, dtype=float)
+        wide, repeats = folded(values)
+        return np.subtract(wide, mean.like(mean.values, repeats), dtype=float).reshape(values.shape)
     xp = namespace(values)
     values = xp.astype(values, xp.float64)
     values -= mean.like(values)
@@ -142,7 +147,7 @@ class Rows:
 
 
 class Whitened:
-    """Whitened rows, served as tiles of shape (components, rows).
+    """Whitened rows, served in tiles.
 
     With `keep`, they are computed once. Otherwise each pass reads the caller's rows again, and
     folds the whitening into the product that it needs anyway.
@@ -155,49 +160,70 @@ class Whitened:
         self.precision, self.count = precision, rows.effective_count
         self.tiles: list[tuple[Array, Array | None]] = []
         if keep and rows.is_local:
-            project = _projector(self.mean, whitening, precision)
-            self.tiles = fold(lambda span: [project(rows.load(span))], rows.spans(), list.__add__)
+            project, X = _projector(self.mean, whitening), rows.X
+            xp = namespace(X)
+            # One block takes huge pages, and so far fewer page faults than many tiles would.
+            kept = xp.empty((rows.n_rows, len(whitening)), dtype=getattr(xp, precision), device=X.device)
+
+            def fill(span: slice) -> list[Any]:
+                tile = rows.load(span)
+                values = project(tile.values)
+                kept[span, :] = values if xp is np else _cast(values, precision)
+                return [(kept[span, :], _cast(tile.weights, precision))]
+
+            self.tiles = fold(fill, rows.spans(), list.__add__)
 
     def average(self, unmixing: Floats, kernel: Kernel) -> Sums:
         """The weighted mean of what `kernel` sums over tiles of the outputs of `unmixing`."""
         if self.tiles:
-            matrix = beside(unmixing, self.tiles[0][0])
-            sums = fold(lambda t: _in_float64(kernel(matrix @ t[0], t[1])), self.tiles, add)
+            matrix = beside(unmixing.T, self.tiles[0][0])
+            sums = fold(lambda t: _in_float64(kernel(times(t[0], matrix), t[1])), self.tiles, add)
         else:
-            project = _projector(self.mean, unmixing @ self.whitening, self.precision)
-            sums = self.rows.sum(lambda tile: kernel(*project(tile)))
+            project, precision = _projector(self.mean, unmixing @ self.whitening), self.precision
+            sums = self.rows.sum(
+                lambda t: kernel(_cast(project(t.values), precision), _cast(t.weights, precision))
+            )
         return tuple([part / self.rows.total_weight for part in sums])
+
+    def covariance(self) -> tuple[Floats, Floats]:
+        """The mean and the covariance, which should be zero and the identity."""
+        identity = np.eye(len(self.whitening))
+        mean, second = self.average(identity, lambda y, w: (total(y, w), cross(weigh(y, w), y)))
+        return mean, second - mean[:, None] * mean
 
     def rewhiten(self) -> Floats | None:
         """Make a sample of white rows exactly white itself; return the root of its covariance.
 
         None if the sample misses some direction, as it may a rare event's.
         """
-        identity = np.eye(len(self.whitening))
-        mean, second = self.average(identity, lambda y, w: (total(y, w), weigh(y, w) @ y.T))
-        covariance = second - mean[:, None] * mean
+        mean, covariance = self.covariance()
         if np.linalg.eigvalsh(covariance)[0] < 0.1:
             return None
         root, inverse_root = square_roots(covariance)
-        shift = np.linalg.lstsq(self.whitening, mean)[0]
-        self.mean, self.whitening = Constant(self.mean.values + shift), inverse_root @ self.whitening
-        for i, (tile, weights) in enumerate(self.tiles):
-            self.tiles[i] = beside(inverse_root, tile) @ (tile - beside(mean[:, None], tile)), weights
+        for tile, _ in self.tiles:
+            tile[...] = times(tile - beside(mean, tile), beside(inverse_root, tile))
+        if not self.tiles:
+            self.mean = Constant(self.mean.values + np.linalg.lstsq(self.whitening, mean)[0])
+        self.whitening = inverse_root @ self.whitening
         return root
 
 
-def _projector(mean: Constant, matrix: Floats, precision: str) -> Callable[[Tile], Sums]:
-    projection = Constant(matrix)
+def _projector(mean: Constant, matrix: Floats) -> Callable[[Array], Array]:
+    projection = Constant(matrix.T)
 
-    def project(tile: Tile) -> Sums:
+    def project(values: Array) -> Array:
         # In float64 whatever the precision: rounding errors here grow by the condition number.
-        values = centred(tile.values, mean)
-        xp = namespace(values)
-        dtype = getattr(xp, precision)
-        weights = None if tile.weights is None else xp.astype(tile.weights, dtype)
-        return xp.astype(projection.like(values) @ values.T, dtype, copy=False), weights
+        x = centred(values, mean)
+        return times(x, projection.like(x))
 
     return project
+
+
+def _cast(array: Array | None, precision: str) -> Array | None:
+    if array is None:
+        return None
+    xp = namespace(array)
+    return xp.astype(array, getattr(xp, precision), copy=False)
 
 
 def map_rows(X: Array, function: Callable[[Array], Array], width: int, precision: str) -> Array:

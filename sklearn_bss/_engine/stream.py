@@ -4,18 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..nonlinearities import Nonlinearity
-from .arrays import Floats, total, weigh
+from .arrays import Floats
 from .covariance import Probe, Spread, raw_moments, spread_from
-from .equations import Free
-from .linalg import polar, unit_rows
+from .equations import Free, solve_pairs
+from .linalg import unit_rows
 from .marginals import Marginals, measure_on_grid
+from .moments import nonlinear_moments
 from .samples import Rows, Whitened
 from .updates import limited, natural_gradient_step
 from .whitening import Reduction, Whitening, from_axes
 
 FULL_BATCH, FULL_BATCH_PER_SOURCE = 100, 10  # A smaller batch takes a smaller share of mu.
-STREAM_FLOOR = 0.05  # Of the curvature: no line search guards these steps.
+FLOOR = 0.05  # Of the curvature. It is high because no line search guards these steps.
 
 
 class Running(NamedTuple):
@@ -24,76 +24,94 @@ class Running(NamedTuple):
     marginals: Marginals
 
 
+class Rates(NamedTuple):
+    """How far one batch moves each part of the model."""
+
+    mu: float | None  # None for a Newton step, scaled by `moments`.
+    moments: float
+    histograms: float
+
+    @classmethod
+    def of(cls, mu: float | None, share: float, n_rows: float, n_sources: int) -> "Rates":
+        """For a batch that is `share` of all the weight so far."""
+        if mu is None:
+            # All batches count equally, except that early errors blurred the early histograms.
+            return cls(None, share, 1 - (1 - share) ** 2)
+        mu *= min(n_rows / max(FULL_BATCH, FULL_BATCH_PER_SOURCE * n_sources), 1)
+        forgetting = max(share, min(mu, 1) / 2)  # The statistics must keep up with W.
+        return cls(mu, forgetting, forgetting)
+
+
 def update(
-    state: Running,
-    rows: Rows,
-    resolution: Floats,
-    nonlinearity: Nonlinearity,
-    mu: float | None,
-    share: float,
-    reduction: Reduction,
+    state: Running, rows: Rows, equations: Free, rates: Rates, reduction: Reduction, resolution: Floats
 ) -> tuple[Running, float]:
-    """Learn from a batch that is `share` of all the weight so far. Also return the residual.
-
-    Without `mu`, the Newton step is scaled by that share, which averages all batches equally.
-    With it, the step is constant, and the statistics forget at the rate that W does.
-    """
+    """Learn from one batch. Also return the largest entry of its relative gradient."""
     whitening, W, marginals = state
-    k = len(W)
-    if mu is not None:
-        mu *= min(rows.effective_count / max(FULL_BATCH, FULL_BATCH_PER_SOURCE * k), 1)
-        share = max(share, min(mu, 1) / 2)
-    spread = _merged(whitening, rows, resolution, share)
+    spread = _merged_spread(whitening, rows, resolution, rates.moments)
+    matrix = whitening.matrix[: len(W)]
+    precision = "float32" if rows.n_rows * len(W) > 2**12 else "float64"
+    samples = Whitened(rows, whitening.mean, matrix, precision, keep=True)
+    marginals = _merged_marginals(marginals, measure_on_grid(samples, W, marginals.scale), rates.histograms)
 
-    precision = "float32" if rows.n_rows * k > 2**12 else "float64"
-    samples = Whitened(rows, whitening.mean, whitening.matrix[:k], precision, keep=True)
-    batch = measure_on_grid(samples, W, marginals.scale)
-    # Early histograms are blurred by early errors, so they fade faster than their share.
-    fresh = share if mu is not None else 1 - (1 - share) ** 2
-    marginals = Marginals(
-        marginals.mass + fresh * (batch.mass - marginals.mass),
-        marginals.scale,
-        marginals.fourth + fresh * (batch.fourth - marginals.fourth),
-        1 / ((1 - fresh) ** 2 / marginals.n_samples + fresh**2 / batch.n_samples),
-    )
-
-    equations = Free(nonlinearity)
-    point = equations.evaluate_batch(samples, W, *marginals.describe(nonlinearity)[:2])
-    if mu is None:
-        step = -share * equations.newton(point._replace(unit=STREAM_FLOOR * 100), point.gradient)
+    gradient, kappa = _gradient(samples, W, equations, marginals)
+    if rates.mu is None:
+        step = -rates.moments * solve_pairs(gradient, kappa[:, None], FLOOR)
     else:
-        step = natural_gradient_step(equations, point, mu)
-    unmixing = (W + limited(step) @ W) @ whitening.matrix[:k]
+        step = natural_gradient_step(equations, gradient, kappa, rates.mu)
+    unmixing = (W + limited(step) @ W) @ matrix
 
-    fresh_whitening = from_axes(*reduction.within_rank(*np.linalg.eigh(spread.correlation), spread), spread)
-    return Running(*_express(unmixing, fresh_whitening, k < len(whitening.matrix) and reduction.n_components is not None, reduction), marginals), point.residual
-
-
-def _merged(whitening: Whitening, rows: Rows, resolution: Floats, share: float) -> Spread:
-    """The moments of everything so far, in units of the earlier deviations."""
-    unit = np.where(whitening.deviation > 0, whitening.deviation, np.abs(whitening.mean) + (whitening.mean == 0))
-    first, second, _ = raw_moments(rows, Probe(whitening.mean, 0 * unit, resolution), unit, True)
-    loadings, shift = whitening.inverse / unit[:, None], share * first
-    covariance = (1 - share) * loadings @ loadings.T + share * second - shift[:, None] * shift
-    deviation = np.sqrt(np.maximum(covariance.diagonal(), 0))
-    spread = spread_from(whitening.mean + shift * unit, deviation * unit, resolution)
-    inverse = (spread.deviation > 0) / (deviation + 1e-300)
-    return spread._replace(correlation=covariance * inverse * inverse[:, None])
-
-
-def _express(unmixing: Floats, whitening: Whitening, follows_axes: bool, reduction: Reduction) -> tuple[Whitening, Floats]:
-    """Write an unmixing of raw rows as W times the leading rows of a turned whitening."""
-    k, rank = len(unmixing), len(whitening.matrix)
-    if rank < k:
+    assert spread.correlation is not None
+    renewed = from_axes(*reduction.within_rank(*np.linalg.eigh(spread.correlation), spread), spread)
+    if reduction.n_components is None or len(W) == len(whitening.matrix):
+        renewed = _turned_to(renewed, unmixing)
+    else:
+        renewed = reduction._replace(n_components=len(W)).reduce(renewed)
+    if renewed.n_components < len(W):
         raise ValueError(
             "This batch would lower the rank below n_components_: it dwarfs the earlier rows in "
             "some direction, or a source has fallen silent. Check its units, or call fit anew."
         )
-    if follows_axes:
-        whitening = reduction._replace(n_components=k).reduce(whitening)
-    elif rank > k:
-        turn = np.linalg.svd(unmixing @ whitening.inverse)[2]
-        whitening = whitening._replace(
-            matrix=turn @ whitening.matrix, inverse=whitening.inverse @ turn.T, n_components=k
-        )
-    return whitening, unit_rows(unmixing @ whitening.inverse[:, :k])
+    W = unit_rows(unmixing @ renewed.inverse[:, : len(W)])
+    return Running(renewed, W, marginals), float(np.abs(gradient).max())
+
+
+def _gradient(
+    samples: Whitened, W: Floats, equations: Free, marginals: Marginals
+) -> tuple[Floats, Floats]:
+    """The batch's relative gradient, and E[g'] over the stream: a batch may be a single row."""
+    g = equations.nonlinearity
+    covariance, slope, _ = marginals.describe(g)
+    weights, linear = equations.normalisation(covariance)
+    mean, scatter = samples.covariance()  # A batch is not white, so the linear part counts.
+    products = W @ (scatter + mean[:, None] * mean) @ W.T
+    gradient = weights[:, None] * nonlinear_moments(samples, W, g).cross
+    gradient += (weights * g.linear + linear)[:, None] * products
+    np.fill_diagonal(gradient, 0)
+    return gradient, weights * slope + linear
+
+
+def _merged_marginals(old: Marginals, new: Marginals, share: float) -> Marginals:
+    return old._replace(
+        mass=old.mass + share * (new.mass - old.mass),
+        fourth=old.fourth + share * (new.fourth - old.fourth),
+        n_samples=1 / ((1 - share) ** 2 / old.n_samples + share**2 / new.n_samples),
+    )
+
+
+def _merged_spread(whitening: Whitening, rows: Rows, resolution: Floats, share: float) -> Spread:
+    mean, deviation = whitening.mean, whitening.deviation
+    unit = np.where(deviation > 0, deviation, np.abs(mean) + (mean == 0))
+    first, second, _ = raw_moments(rows, Probe(mean, 0 * unit, resolution), unit, True)
+    loadings, shift = whitening.inverse / unit[:, None], share * first
+    covariance = (1 - share) * (loadings @ loadings.T) + share * second - shift[:, None] * shift
+    relative = np.sqrt(np.maximum(covariance.diagonal(), 0))
+    spread = spread_from(mean + shift * unit, relative * unit, resolution)
+    inverse = (spread.deviation > 0) / (relative + 1e-300)
+    return spread._replace(correlation=covariance * inverse * inverse[:, None])
+
+
+def _turned_to(whitening: Whitening, unmixing: Floats) -> Whitening:
+    """Put first the directions that the unmixing reads, if the rank has outgrown them."""
+    if len(whitening.matrix) <= len(unmixing):
+        return whitening
+    return whitening.turned(np.linalg.svd(unmixing @ whitening.inverse)[2], len(unmixing))

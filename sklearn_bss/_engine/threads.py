@@ -14,9 +14,6 @@ from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 
-# Tiles are grouped alike for any number of threads, so that sums round alike.
-MAX_GROUPS = 16
-
 
 @cache
 def _blas() -> ThreadpoolController:
@@ -53,11 +50,11 @@ class _BlasLimit:
         """The holders' threads do not exist in a child process."""
         self.lock, self.holders = threading.Lock(), set()
         self.release(None)
-        _pool.set(None)
+        _helpers.set(())
 
 
 _limit = _BlasLimit()
-_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
+_helpers: ContextVar[Sequence[Callable[..., Any]]] = ContextVar("helpers", default=())
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_limit.after_fork)
 
@@ -65,45 +62,50 @@ if hasattr(os, "register_at_fork"):
 @contextmanager
 def tile_threads() -> Iterator[None]:
     """Lend the BLAS threads to `fold`. No thread outlives the block."""
-    holder, pool, outer = object(), None, _pool.get()
+    holder, pool, outer = object(), None, _helpers.get()
     try:
-        n_threads = _limit.acquire(holder)
-        if n_threads > 1:
-            pool = ThreadPoolExecutor(n_threads, thread_name_prefix="sklearn_bss")
-        _pool.set(pool)
+        n_helpers = _limit.acquire(holder) - 1
+        if n_helpers:
+            pool = ThreadPoolExecutor(n_helpers, thread_name_prefix="sklearn_bss")
+        _helpers.set([pool.submit] * n_helpers if pool else [])
         yield
     finally:
-        _pool.set(outer)
+        _helpers.set(outer)
         if pool is not None:
             pool.shutdown(cancel_futures=True)
         _limit.release(holder)
 
 
 def fold(function: Callable[[Any], T], tiles: Sequence[Any], combine: Callable[[T, T], T]) -> T:
-    """Combine `function(tile)` over the tiles, in an order that no thread count changes."""
+    """Combine `function(tile)` over the tiles, in their order, whichever thread gets to each."""
     if len(tiles) == 1:
         return function(tiles[0])
     _keep_tiles_on_the_heap()
-    abandoned = threading.Event()
+    waiting, lock = iter(range(len(tiles))), threading.Lock()
+    early: dict[int, T] = {}
+    combined: list[T] = []
+    n_combined, has_failed = 0, False
 
-    def run(group: Sequence[Any]) -> T:
-        result = function(group[0])
-        for tile in group[1:]:
-            if abandoned.is_set():
-                break
-            result = combine(result, function(tile))
-        return result
+    def work() -> None:
+        nonlocal n_combined, has_failed
+        try:
+            while not has_failed and (index := next(waiting, None)) is not None:
+                early[index] = function(tiles[index])
+                with lock:
+                    while n_combined in early:
+                        combined[:] = [reduce(combine, [*combined, early.pop(n_combined)])]
+                        n_combined += 1
+        except BaseException:  # Ctrl-C included: the other threads stop after their tile.
+            has_failed = True
+            raise
 
-    n = min(len(tiles), MAX_GROUPS)
-    groups = [tiles[i * len(tiles) // n : (i + 1) * len(tiles) // n] for i in range(n)]
-    pool = _pool.get()
-    if pool is None:
-        return reduce(combine, map(run, groups))
-    context = copy_context()  # It holds NumPy's error state.
-    try:
-        return reduce(combine, pool.map(lambda group: context.copy().run(run, group), groups))
-    finally:
-        abandoned.set()
+    # The context holds NumPy's error state.
+    jobs = [submit(copy_context().run, work) for submit in _helpers.get()[: len(tiles) - 1]]
+    work()
+    for job in jobs:
+        if not job.cancel():
+            job.result()
+    return combined[0]
 
 
 @cache

@@ -26,6 +26,10 @@ class Whitening(NamedTuple):
     log_det: float  # Of `matrix`, as a map from the span of the data.
     residual_deviation: float = 0.0  # Of each direction outside `matrix`, after truncation.
 
+    def turned(self, turn: Floats, n_components: int) -> "Whitening":
+        matrix, inverse = turn @ self.matrix, self.inverse @ turn.T
+        return self._replace(matrix=matrix, inverse=inverse, n_components=n_components)
+
 
 class Reduction(NamedTuple):
     """What the user asks of the whitening."""
@@ -74,22 +78,20 @@ class Reduction(NamedTuple):
         if isinstance(wanted, float):
             shares = np.cumsum(sizes**2) / np.sum(sizes**2)
             wanted = min(int(np.searchsorted(shares, wanted, side="right")) + 1, rank)
-        return whitening._replace(
-            matrix=turn @ whitening.matrix, inverse=whitening.inverse @ turn.T, n_components=wanted
-        )
+        return whitening.turned(turn, wanted)
 
     def _leading_axes(self, rows: Rows, spread: Spread) -> Whitening:
         assert isinstance(self.n_components, int)
         mean, unit = Constant(spread.mean), spread.deviation.max()
 
         def covariance_times(block: Floats) -> Floats:
-            directions = Constant(block.T / unit)
+            directions = Constant(block / unit)
 
             def kernel(tile: Tile) -> Sums:
                 x = centred(tile.values, mean)
-                return (weigh(directions.like(x) @ x.T, tile.weights) @ x,)
+                return (x.T @ weigh(x @ directions.like(x), tile.weights),)
 
-            return rows.sum(kernel)[0].T / (unit * rows.total_weight)
+            return rows.sum(kernel)[0] / (unit * rows.total_weight)
 
         start = np.random.default_rng(0).standard_normal((rows.n_columns, self.n_components))
         start = covariance_times(start)
@@ -157,8 +159,7 @@ def _wide_axes(rows: Rows, spread: Spread, rank_tol: float) -> tuple[Floats, Flo
 def _polished(rows: Rows, whitening: Whitening) -> Whitening:
     """Whiten again: forming the covariance lost as many digits as its condition number has."""
     white = Whitened(rows, whitening.mean, whitening.matrix, "float64", keep=False)
-    (covariance,) = white.average(np.eye(len(whitening.matrix)), lambda y, w: (weigh(y, w) @ y.T,))
-    root, inverse_root = square_roots(covariance)
+    root, inverse_root = square_roots(white.covariance()[1])
     return whitening._replace(
         matrix=inverse_root @ whitening.matrix, inverse=whitening.inverse @ root
     )

@@ -22,7 +22,7 @@ from .._engine.threads import tile_threads
 from .._engine.whitening import Reduction
 from . import preparation
 from .callbacks import CallbackSupportMixin, Reporter, with_callbacks
-from .demixer import Demixer, canonical_order, model_attributes
+from .demixer import Demixer, canonical_order, model_attributes, placed
 from .inputs import as_array, as_rows
 from .parameters import COMMON, Valid, check_value
 from .preparation import Prepared, warn
@@ -44,6 +44,9 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
     n_iter_: int
     converged_: bool
     residual_curve_: Floats
+    _n_samples: float
+    _total_weight: float
+    _resolution: Floats
 
     @abstractmethod
     def _recipe(self) -> Recipe: ...
@@ -98,11 +101,9 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
         The prediction takes the rows to be independent, so it is optimistic for autocorrelated
         data.
         """
-        marginals = self._marginals()
-        leaks = self._asymptotic_variances(marginals) / self._n_samples
+        fit = self._on_host()
+        leaks = fit._asymptotic_variances(fit._marginals()) / self._n_samples
         return np.minimum(leaks, 1).sum(axis=1)
-
-    _n_samples: float
 
     def _check_parameters(self) -> None:
         for name, valid in self._valid.items():
@@ -115,7 +116,7 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
         return Reduction(wanted, self.rank_tol)
 
     def _fit(self, rows: Rows, features: dict[str, Any], reporter: Reporter) -> dict[str, Any]:
-        reduction, recipe = self._reduction(), self._recipe()
+        reduction = self._reduction()
         if self.whiten:
             prepared = preparation.whiten(rows, reduction)
         else:
@@ -135,7 +136,7 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
             whitening, progress = prepared.whitening, Progress(self.max_iter, monitor)
             W = preparation.starting_matrix(self.w_init, self.random_state, whitening.n_components)
             memory = get_config()["working_memory"] * 2**20
-            return separate(prepared.rows, whitening, recipe, W, self.tol, progress, memory), progress
+            return separate(prepared.rows, whitening, self._recipe(), W, self.tol, progress, memory), progress
 
         solution, progress = solve(prepared)
         if (glitches := prepared.glitches) is not None:
@@ -162,12 +163,12 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
     def _attributes(
         self, prepared: Prepared, solution: Solution, progress: Progress, converged: bool
     ) -> dict[str, Any]:
-        W, whitening, like = solution.point.W, prepared.whitening, prepared.rows.X
+        W, whitening = solution.point.W, prepared.whitening
         order, signs = canonical_order(W, whitening, solution.marginals.fourth)
         marginals = solution.marginals.rearranged(order, signs)
         residuals = [*progress.residuals[:-1], solution.point.residual]
-        return (
-            model_attributes(whitening, signs[:, None] * W[order], marginals, like)
+        return placed(
+            model_attributes(whitening, signs[:, None] * W[order], marginals)
             | self._solution_attributes(solution, order, signs)
             | {
                 "n_iter_": len(residuals),
@@ -176,7 +177,8 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
                 "_n_samples": prepared.rows.effective_count,
                 "_total_weight": float(prepared.rows.total_weight * prepared.rows.weight_unit),
                 "_resolution": prepared.probe.resolution,
-            }
+            },
+            like=prepared.rows.X,
         )
 
 

@@ -1,10 +1,12 @@
 """What a fitted estimator stores, and all that it can do with it."""
 
 from collections.abc import Callable
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -36,22 +38,18 @@ def canonical_order(W: Floats, whitening: Whitening, fourth: Floats) -> tuple[Fl
     return order, np.copysign(1.0, mixing[largest[order], order])
 
 
-def model_attributes(
-    whitening: Whitening, W: Floats, marginals: Marginals, like: Array
-) -> dict[str, Any]:
-    """The attributes of a demixer with these parts, the public arrays living where `like` does."""
+def model_attributes(whitening: Whitening, W: Floats, marginals: Marginals) -> dict[str, Any]:
+    """The attributes of a demixer with these parts."""
     k, deviation = len(W), whitening.deviation
     mixing, unit = whitening.inverse[:, :k] @ np.linalg.inv(W), deviation.max()
     loadings, sizes = mixing.T / unit, deviation / unit
-    arrays = {
+    return {
         "components_": W @ whitening.matrix[:k],
         "mixing_": mixing,
         "mean_": whitening.mean,
         "whitening_": whitening.matrix[:k].copy(),
         "explained_variance_ratio_": np.vecdot(loadings, loadings) / (sizes @ sizes),
         "kurtosis_": marginals.fourth - 3,
-    }
-    return {name: placed(array, like) for name, array in arrays.items()} | {
         "n_components_": k,
         "_format": FORMAT,
         "_rest_whitening": whitening.matrix[k:].copy(),
@@ -65,8 +63,15 @@ def model_attributes(
     }
 
 
-def placed(array: Floats, like: Array) -> Array:
-    return beside(array, like, namespace(like).float64) if is_on_device(like) else array
+def placed(attributes: dict[str, Any], like: Array) -> dict[str, Any]:
+    """By scikit-learn's convention, fitted arrays live where the training data do."""
+    if not is_on_device(like):
+        return attributes
+    xp = namespace(like)
+    return {
+        name: beside(value, like, getattr(xp, value.dtype.name)) if isinstance(value, np.ndarray) else value
+        for name, value in attributes.items()
+    }
 
 
 class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -102,7 +107,7 @@ class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         S : ndarray of shape (n_samples, n_components_)
             The sources, or with ``compand=True`` their companded values.
         """
-        return self._sources(self._read(X), self._compander())
+        return self._sources(self._read(X, "transform"), self._compander())
 
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Mix sources back into the original features.
@@ -149,7 +154,7 @@ class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         X_clean : of shape (n_samples, n_features)
             In the kind of container that X came in.
         """
-        data, chosen = self._read(X), component_indices(exclude, self.n_components_)
+        data, chosen = self._read(X, "remove_components"), component_indices(exclude, self.n_components_)
         mean, unmixing = _constant(self.mean_), Constant(to_host(self.components_)[chosen].T)
         mixing = Constant(to_host(self.mixing_)[:, chosen].T)
 
@@ -174,7 +179,7 @@ class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         -------
         log_likelihood : ndarray of shape (n_samples,)
         """
-        data, log_likelihood = self._read(X), self._log_likelihood()
+        data, log_likelihood = self._read(X, "score_samples"), self._on_host()._log_likelihood()
         return apply_to_rows(data, lambda values: log_likelihood(values)[:, None], 1)[:, 0]
 
     def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
@@ -190,9 +195,9 @@ class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         -------
         score : float
         """
-        rows = as_rows(self._read(X), sample_weight)
+        rows = as_rows(self._read(X, "score"), sample_weight)
         with tile_threads():
-            log_likelihood = self._log_likelihood()
+            log_likelihood = self._on_host()._log_likelihood()
 
             def kernel(tile: Tile) -> Sums:
                 check_finite(tile.values)
@@ -203,16 +208,30 @@ class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     @property
     def identifiable_(self) -> Floats:
         """False for the components that cannot be told from Gaussian, if two or more are so."""
-        return density.identifiable(self._marginals())
+        return density.identifiable(self._on_host()._marginals())
 
     def _compander(self) -> Any:
         """The function that `transform` applies to the sources, if any."""
         return None
 
-    def _read(self, X: Any) -> Array:
+    def _on_host(self) -> Self:
+        """This fit, with NumPy arrays for attributes."""
+        check_is_fitted(self)
+        if not is_on_device(self.mean_):
+            return self
+        twin = copy(self)
+        vars(twin).update({name: to_host(a) for name, a in vars(self).items() if is_on_device(a)})
+        return twin
+
+    def _read(self, X: Any, method: str) -> Array:
         check_is_fitted(self)
         data = as_array(X)
         validate_data(self, X if hasattr(X, "columns") else data, reset=False, skip_check_array=True)
+        if get_config()["array_api_dispatch"] and _home(data) != _home(self.mean_):
+            raise ValueError(
+                f"Inputs passed to {type(self).__name__}.{method}() must use the same namespace "
+                "and the same device as those passed to fit()."
+            )
         return data
 
     def _sources(self, X: Array, law: Nonlinearity | None = None) -> Array:
@@ -224,9 +243,22 @@ class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         return apply_to_rows(X, unmix, self.n_components_)
 
+    def _parts(self) -> tuple[Whitening, Floats]:
+        """The whitening and the W that `model_attributes` was given."""
+        leading, mixing = self.whitening_, self.mixing_
+        W = np.linalg.inv(leading @ mixing)
+        whitening = Whitening(
+            self.mean_,
+            np.vstack([leading, self._rest_whitening]),
+            np.hstack([mixing @ W, self._rest_mixing]),
+            len(W),
+            self._deviation,
+            self._log_det - np.linalg.slogdet(W)[1],
+        )
+        return whitening, W
+
     def _marginals(self) -> Marginals:
-        check_is_fitted(self)
-        fourth = to_host(self.kurtosis_) + 3
+        fourth = self.kurtosis_ + 3
         return Marginals(self._histograms, self._grid_scale, fourth, self._histogram_count)
 
     def _log_likelihood(self) -> Callable[[Array], Array]:
@@ -262,6 +294,10 @@ class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         tags.array_api_support = True
         return tags
+
+
+def _home(array: Array) -> Any:
+    return (namespace(array), array.device) if is_on_device(array) else None
 
 
 def _constant(array: Array) -> Constant:

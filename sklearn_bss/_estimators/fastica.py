@@ -1,5 +1,6 @@
 """The two FastICA estimators."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
 
@@ -9,9 +10,10 @@ from numpy.typing import ArrayLike
 from .._engine import asymptotics
 from .._engine.arrays import Floats
 from .._engine.equations import Equations, Ordered, Symmetric
+from .._engine.knees import choose_knees
 from .._engine.marginals import Marginals
-from .._engine.route import Recipe, Solution, knee_equations
-from .._engine.updates import DampedDeflation, FixedPoint, QuasiNewton, Solver
+from .._engine.route import Recipe, Solution
+from .._engine.updates import DampedDeflation, FixedPoint, QuasiNewton
 from ..nonlinearities import Cubic, MuLaw, Nonlinearity, PiecewiseLinear
 from .base import BaseICA, warn_if_linear
 from .parameters import AUTO, COMMON, MODERATE, NONE, SLOPE, Valid, one_of
@@ -19,6 +21,11 @@ from .preparation import warn
 from .shared_docs import with_shared_docs
 
 DEFAULT_A = 0.5
+
+
+def _with_best_knees(kind: Callable[..., Equations], marginals: Marginals) -> Equations:
+    theta, weights = choose_knees(marginals)
+    return kind(PiecewiseLinear(theta), weights)
 
 
 class BaseFastICA(BaseICA):
@@ -32,18 +39,14 @@ class BaseFastICA(BaseICA):
     _unit_weights: Floats
     _extraction_order: Floats | None
 
-    def _recipe_for(self, nonlinearity: Nonlinearity | None, weight: float = 1.0) -> Recipe:
-        """Without a nonlinearity, each source gets its own knee."""
+    def _recipe_for(
+        self, nonlinearity: Nonlinearity, weight: float = 1.0, adapts: bool = False
+    ) -> Recipe:
         is_parallel, is_plain = self.algorithm == "parallel", self.solver == "fixed-point"
         kind = Symmetric if is_parallel else Ordered
-        solver: type[Solver] = QuasiNewton if is_parallel else DampedDeflation
-
-        def fixed(_: Marginals | None) -> Equations:
-            assert nonlinearity is not None
-            return kind(nonlinearity, weight)
-
-        equations = partial(knee_equations, kind=kind) if nonlinearity is None else fixed
-        return Recipe(equations, FixedPoint if is_plain else solver, nonlinearity is None, is_plain)
+        solver = FixedPoint() if is_plain else QuasiNewton() if is_parallel else DampedDeflation()
+        adapt = partial(_with_best_knees, kind) if adapts else None
+        return Recipe(kind(nonlinearity, weight), solver, adapt, is_plain)
 
     def _solution_attributes(
         self, solution: Solution, order: Floats, signs: Floats
@@ -200,7 +203,7 @@ class PiecewiseFastICA(BaseFastICA):
                 warn(f"mu={self.mu} selects the mu-law, so theta and a are ignored.")
             return self._recipe_for(MuLaw(self.mu))
         if isinstance(self.theta, str):
-            return self._recipe_for(None)
+            return self._recipe_for(PiecewiseLinear(1.0), adapts=True)
         # The weight keeps g of order one for a small knee, so that tol means the same.
         return self._recipe_for(PiecewiseLinear(self.theta), 1 / min(self.theta, 1))
 

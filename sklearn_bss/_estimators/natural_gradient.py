@@ -12,13 +12,22 @@ from .._engine.equations import Equations, Free
 from .._engine.knees import choose_knees, choose_slopes, huber_statistics
 from .._engine.learned_score import learn_scores
 from .._engine.marginals import Marginals
-from .._engine.route import Recipe, Solution
+from .._engine.route import MIN_ROWS_PER_SOURCE, Recipe, Solution
+from .._engine.samples import Rows
+from .._engine.stream import Rates, Running, update
+from .._engine.threads import tile_threads
 from .._engine.updates import QuasiNewton, ScaledNaturalGradient
 from ..nonlinearities import Learned, Nonlinearity, PiecewiseLinear
 from .base import BaseICA, warn_if_linear
+from .demixer import model_attributes, placed
+from .inputs import as_rows
 from .parameters import AUTO, COMMON, MODERATE, POSITIVE, SLOPE, SLOPE_PAIR, Valid
-from .preparation import warn
+from .preparation import checked_batch, warn
 from .shared_docs import with_shared_docs
+
+MAX_STREAM_COLUMNS = 4096
+CURVE_LENGTH = 1000  # A stream keeps only its latest residuals.
+STALE = 0.25  # Nonlinearities are refitted once this share of the histograms is newer than they.
 
 
 def one_knee(theta: Any, a: Any, marginals: Marginals) -> PiecewiseLinear:
@@ -34,16 +43,10 @@ def one_knee(theta: Any, a: Any, marginals: Marginals) -> PiecewiseLinear:
     return PiecewiseLinear(theta, slopes)
 
 
-def choose_nonlinearity(theta: Any, a: Any, marginals: Marginals | None) -> Nonlinearity:
-    if marginals is None:
-        return PiecewiseLinear(1 if isinstance(theta, str) else theta, 0 if isinstance(a, str) else np.min(a))
-    if isinstance(theta, str) and isinstance(a, str):
-        return learn_scores(marginals)
-    return one_knee(theta, a, marginals)
-
-
-def _equations(theta: Any, a: Any, marginals: Marginals | None) -> Equations:
-    return Free(choose_nonlinearity(theta, a, marginals))
+def adapted_equations(theta: Any, a: Any, marginals: Marginals) -> Free:
+    if isinstance(theta, str) and isinstance(a, str) and not marginals.pause_together:
+        return Free(learn_scores(marginals))
+    return Free(one_knee(theta, a, marginals))
 
 
 @with_shared_docs
@@ -93,6 +96,8 @@ class AdaptiveNaturalGradientICA(BaseICA):
 
     theta_: Floats
     a_: Floats
+    _pauses: bool
+    _staleness: float  # The share of the histograms that is newer than the nonlinearities.
 
     def __init__(
         self,
@@ -119,16 +124,86 @@ class AdaptiveNaturalGradientICA(BaseICA):
         self.w_init = w_init
         self.random_state = random_state
 
+    def partial_fit(
+        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Learn from one batch of a stream, in constant memory.
+
+        The first batch is given to `fit`, and fixes the number, order and sign of the components.
+        Later batches may be a single row. A batch that is refused leaves the model as it was.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        self
+        """
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, sample_weight=sample_weight)
+        self._check_parameters()
+        rows = as_rows(self._read(X, "partial_fit"), sample_weight)
+        if self._residual_deviation or self.n_features_in_ > MAX_STREAM_COLUMNS:
+            raise ValueError(
+                "partial_fit keeps a full covariance matrix, so it cannot follow a truncated "
+                f"reduction or take more than {MAX_STREAM_COLUMNS} features. Reduce X first, for "
+                "example with IncrementalPCA."
+            )
+        with tile_threads():
+            attributes = self._on_host()._after_batch(rows)
+        vars(self).update(placed(attributes, self.mean_))
+        return self
+
+    def _after_batch(self, rows: Rows) -> dict[str, Any]:
+        whitening, W = self._parts()
+        weight = float(rows.total_weight * rows.weight_unit)
+        mu = None if isinstance(self.mu, str) else self.mu
+        rates = Rates.of(mu, weight / (self._total_weight + weight), rows.effective_count, len(W))
+        before = Running(whitening, W, self._marginals()._replace(pause_together=self._pauses))
+        after, residual = update(
+            before,
+            checked_batch(rows, whitening, self._resolution),
+            Free(self.nonlinearity_),
+            rates,
+            self._reduction(),
+            self._resolution,
+        )
+        rank = len(after.whitening.matrix)
+        if rank > len(whitening.matrix) and self._reduction().n_components is None:
+            warn(
+                f"The rank of the stream has grown to {rank}, but the model keeps its {len(W)} "
+                "components. Call fit on a larger batch to model the new directions."
+            )
+        attributes = model_attributes(*after) | {
+            "n_iter_": self.n_iter_ + 1,
+            "converged_": residual < self.tol,
+            "residual_curve_": np.append(self.residual_curve_[-CURVE_LENGTH + 1 :], residual),
+            "_n_samples": after.marginals.n_samples,
+            "_total_weight": self._total_weight + weight,
+            "_staleness": self._staleness + rates.histograms,
+        }
+        if attributes["_staleness"] > STALE and after.marginals.n_samples >= MIN_ROWS_PER_SOURCE * len(W):
+            adapted = adapted_equations(self.theta, self.a, after.marginals).nonlinearity
+            attributes |= self._describing(adapted, after.marginals)
+        return attributes
+
     def _recipe(self) -> Recipe:
-        solver = QuasiNewton if isinstance(self.mu, str) else partial(ScaledNaturalGradient, self.mu)
-        return Recipe(partial(_equations, self.theta, self.a), solver, adapts=True)
+        theta, a, mu = self.theta, self.a, self.mu
+        unadapted = PiecewiseLinear(1 if theta == "auto" else theta, 0 if isinstance(a, str) else np.min(a))
+        solver = QuasiNewton() if isinstance(mu, str) else ScaledNaturalGradient(mu)
+        return Recipe(Free(unadapted), solver, partial(adapted_equations, theta, a))
 
     def _solution_attributes(
         self, solution: Solution, order: Floats, signs: Floats
     ) -> dict[str, Any]:
         used = solution.equations.nonlinearity[order]
         if isinstance(used, Learned):
-            used = Learned(used.scale, np.where(signs[:, None] < 0, -used.values[:, ::-1], used.values))
+            linear = 1 - solution.point.moments.cross.diagonal()[order]
+            values = used.values + linear[:, None] * used.knots
+            used = Learned(used.scale, np.where(signs[:, None] < 0, -values[:, ::-1], values))
         return self._describing(used, solution.marginals.rearranged(order, signs))
 
     def _describing(self, nonlinearity: Nonlinearity, marginals: Marginals) -> dict[str, Any]:
@@ -136,7 +211,13 @@ class AdaptiveNaturalGradientICA(BaseICA):
         if not isinstance(knee, PiecewiseLinear):
             knee = one_knee("auto", "auto", marginals)
         theta, a = (np.full(len(marginals.mass), value) for value in (knee.theta, knee.a))
-        return {"nonlinearity_": nonlinearity, "theta_": theta, "a_": a}
+        return {
+            "nonlinearity_": nonlinearity,
+            "theta_": theta,
+            "a_": a,
+            "_pauses": marginals.pause_together,
+            "_staleness": 0.0,
+        }
 
     def _inspect(self, solution: Solution) -> bool:
         used = solution.equations.nonlinearity
@@ -159,4 +240,7 @@ class AdaptiveNaturalGradientICA(BaseICA):
         return not warn_if_linear(np.append(inside, huber.inside), n, self.theta)
 
     def _asymptotic_variances(self, marginals: Marginals) -> Floats:
-        return asymptotics.natural_gradient(*marginals.describe(self.nonlinearity_))
+        covariance, slope, variance = marginals.describe(self.nonlinearity_)
+        weights, linear = Free(self.nonlinearity_).normalisation(covariance)
+        power = weights**2 * (variance - covariance**2) + 1
+        return asymptotics.natural_gradient(np.ones(len(slope)), weights * slope + linear, power)

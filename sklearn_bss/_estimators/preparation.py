@@ -9,12 +9,13 @@ from sklearn.utils import check_array
 
 from .._engine.arrays import Floats, to_host
 from .._engine.covariance import Probe, check_finite, probe_rows
-from .._engine.glitches import Glitches, find_glitches
+from .._engine.glitches import Glitches, find_glitches, rows_beyond
 from .._engine.linalg import gram_schmidt, unit_rows
 from .._engine.route import MIN_ROWS_PER_SOURCE
-from .._engine.samples import Rows
+from .._engine.samples import Rows, Sums, Tile
 from .._engine.whitening import Reduction, Whitening, symmetric_whitening
 
+STREAM_GLITCH = 150.0  # In standard deviations of the stream so far.
 MAX_COMPONENTS = 4096
 MAX_EXACT_SIDE = 16384  # Of the covariance matrix that a full decomposition needs.
 
@@ -78,6 +79,21 @@ def accept_as_white(rows: Rows) -> Prepared:
             "for its covariance, and it is not. Use whiten='unit-variance'."
         )
     return Prepared(rows, whitening, probe)
+
+
+def checked_batch(rows: Rows, whitening: Whitening, resolution: Floats) -> Rows:
+    """A later batch of a stream, with its glitches judged against the rows before it."""
+    def check(tile: Tile) -> Sums:
+        check_finite(tile.values)
+        return ()
+
+    rows.sum(check)
+    inverse_spread = 1 / np.where(whitening.deviation > 0, whitening.deviation, np.inf)
+    glitches = rows_beyond(rows, Probe(whitening.mean, inverse_spread, resolution), STREAM_GLITCH)
+    if not glitches.numbers:
+        return rows
+    warn_of_glitches(glitches.numbers, capped=True)
+    return glitches.pulled_in(rows, whitening.matrix)
 
 
 def warn_of_reduction(prepared: Prepared, wanted: int | float | None) -> None:
