@@ -86,7 +86,9 @@ def make_sources(
     """
     unknown = [name for name in sources if name not in _SAMPLERS]
     if unknown or not len(sources):
-        raise ValueError(f"sources must be a list of names in {sorted(_SAMPLERS)}; got {sources!r}.")
+        raise ValueError(
+            f"sources must be a list of names in {sorted(_SAMPLERS)}; got {sources!r}."
+        )
     rng = np.random.default_rng(random_state)
     return np.column_stack([_SAMPLERS[name](rng, n_samples) for name in sources])
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._engine import grid
-from ._engine.arrays import Array, Constant, Floats, beside, is_on_device, namespace, total, weigh
+from ._engine.arrays import Array, Constant, Floats, beside, is_on_device, namespace, total
 from ._engine.samples import Kernel, Sums
 
 __all__ = ["Cubic", "Learned", "MuLaw", "Nonlinearity", "PiecewiseLinear"]
@@ -58,9 +58,8 @@ class Nonlinearity(ABC):
         v = _floats(y)
         return self.linear * v * v / 2 + self.gain * self.scale * self._H(_floats(v / self.scale))
 
-    def nonlinear_part(self) -> "Nonlinearity":
-        """A function that FastICA cannot tell from this one, with no large linear part."""
-        return self
+    def _nonlinear_part(self, y: Floats) -> Floats:
+        return self.gain * self._h(y / self.scale)
 
     def __getitem__(self, source: Any) -> Self:
         return self
@@ -153,9 +152,6 @@ class PiecewiseLinear(Nonlinearity):
                 "Use a > 0, or compand=False."
             )
         return PiecewiseLinear(self.theta, 1 / self.a).g(z)
-
-    def nonlinear_part(self) -> Nonlinearity:
-        return PiecewiseLinear(self.theta)
 
     def __getitem__(self, source: Any) -> Self:
         return type(self)(*(p[source] if p.ndim else p for p in (self.theta, self.a)))
@@ -251,12 +247,16 @@ class Learned(Nonlinearity):
         intercept = values[:, :-1] - slope * left
         areas = (values[:, 1:] + values[:, :-1]) * (grid.WIDTHS / 2)
         at_left = areas.cumsum(axis=1) - areas
-        constant = at_left - at_left[:, grid.BINS // 2, None] - left * (intercept + slope * left / 2)
+        constant = (
+            at_left - at_left[:, grid.BINS // 2, None] - left * (intercept + slope * left / 2)
+        )
         return np.array([constant, intercept, slope]).reshape(3, -1)
 
     def _pieces(self, t: Floats) -> Floats:
         origin = Constant(grid.origins(self.scale.size))
-        return self._tables()[:, grid.bin_index(t.reshape(-1, self.scale.size), origin).reshape(t.shape)]
+        return self._tables()[
+            :, grid.bin_index(t.reshape(-1, self.scale.size), origin).reshape(t.shape)
+        ]
 
     def _h(self, t: Array) -> Array:
         _, intercept, slope = self._pieces(t)

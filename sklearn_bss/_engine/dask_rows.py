@@ -61,7 +61,12 @@ class DaskRows(Rows):
 
 def _summary(weights: Floats) -> tuple[float, ...]:
     largest = weights.max(initial=0)
-    return np.count_nonzero(weights), weights.sum(), largest, np.sum((weights / (largest or 1)) ** 2)
+    return (
+        np.count_nonzero(weights),
+        weights.sum(),
+        largest,
+        np.sum((weights / (largest or 1)) ** 2),
+    )
 
 
 def _on_block(
@@ -69,7 +74,7 @@ def _on_block(
     offset: int, argument: Any,
 ) -> T:  # fmt: skip
     rows = Rows(X, weights, int(offset))
-    rows.weight_unit, rows.edit = weight_unit, edit
+    rows.weights, rows.weight_unit, rows.edit = weights, weight_unit, edit
     with np.errstate(all="ignore"):  # The client's setting does not travel; it checks the sums.
         return task(rows, argument)
 
@@ -84,7 +89,7 @@ def _pick(rows: Rows, chosen: Floats) -> tuple[Floats, Floats]:
 
 def _on_sample(function: Callable[[Rows], T], count: float, parts: list[Any]) -> T:
     values, weights = (np.concatenate(arrays) for arrays in zip(*parts))
-    rows = Rows(values, None if (weights == weights[0]).all() else weights)
+    rows = Rows(values, weights)
     rows.effective_count = count
     return function(rows)
 

@@ -49,7 +49,10 @@ def source_log_density(marginals: Marginals) -> Callable[[Array], Array]:
         position -= xp.floor(position)
         position *= xp.take(rise.like(y), index)
         position += xp.take(level.like(y), index)
-        return xp.sum(xp.log(xp.reshape(position, t.shape)) - 2 * xp.log1p(xp.abs(t)), axis=1) + constant
+        return (
+            xp.sum(xp.log(xp.reshape(position, t.shape)) - 2 * xp.log1p(xp.abs(t)), axis=1)
+            + constant
+        )
 
     return log_density
 

@@ -11,7 +11,9 @@ import numpy as np
 
 from ..nonlinearities import Learned, Nonlinearity
 from .arrays import Floats
+from .asymptotics import Statistics
 from .linalg import gram_schmidt, polar, rotate, unit_rows
+from .marginals import Marginals
 from .moments import Moments, full_moments, nonlinear_moments
 from .samples import Whitened
 
@@ -34,7 +36,10 @@ def _point(
 ) -> Point:
     # The plain gradient would be too lax a test where all curvature is slight, and beyond the
     # reach of rounding where it is huge, as for discrete and spiky sources.
-    unit, size = min(1.0, 10 * strength + 1e-30), np.abs(gradient)
+    linear = (
+        1e-6 * np.abs(weights * moments.slope).max() + 1e-100
+    )  # All that a linear g has is rounding.
+    unit, size = min(1.0, 10 * strength + linear), np.abs(gradient)
     if strength > 5:
         size /= np.maximum((bend[:, None] + bend) / 10, 1)
     return Point(W, moments, weights, gradient, bend, unit, float(size.max() / unit))
@@ -149,6 +154,14 @@ class Free(Equations):
         is_learned = isinstance(self.nonlinearity, Learned)
         weights = np.ones(len(covariance)) if is_learned else 1 / np.maximum(covariance, 1e-12)
         return weights, 1 - weights * covariance
+
+    def describe(self, marginals: Marginals) -> tuple[Statistics, Floats, Floats]:
+        """The statistics of the normalised g, and the multiples of its two parts."""
+        g = self.nonlinearity
+        statistics = marginals.describe(g)
+        weights, linear = self.normalisation(statistics.covariance + g.linear)
+        linear = linear + weights * g.linear
+        return statistics.transformed(weights, linear), weights, linear
 
     def move(self, W: Floats, step: Floats) -> Floats:
         return unit_rows(W + step @ W)

@@ -66,7 +66,10 @@ def find_glitches(rows: Rows, probe: Probe) -> Glitches | None:
     centre, inverse_spread = Constant(probe.centre), Constant(probe.inverse_spread)
 
     def tally(tile: Tile) -> Sums:
-        xp, distance = namespace(tile.values), _distance(centred(tile.values, centre), inverse_spread)
+        xp, distance = (
+            namespace(tile.values),
+            _distance(centred(tile.values, centre), inverse_spread),
+        )
         step = xp.clip(xp.log2(xp.clip(distance, 1.0, None)) * STEPS_PER_OCTAVE, 0.0, STEPS - 1.0)
         return (count(xp.astype(step, xp.int64), None, STEPS),)
 

@@ -1,57 +1,46 @@
 """Choose each source's knee theta and outer slope a from its histogram."""
 
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
 from ..nonlinearities import PiecewiseLinear
 from . import grid
 from .arrays import Floats
+from .asymptotics import Statistics
+from .density import blur
 from .marginals import Marginals
 
 KNEES = grid.EDGES[grid.BINS // 2 + 2 : grid.BINS // 2 + 82 : 2]  # theta from 0.05 to 5.
 MIN_OUTER_MASS = 0.03  # With less beyond the knee, g is nearly linear and the solution fragile.
-MIN_THETA_WITH_PAUSES = 0.3
+LEAK, PAUSE_THETA = 0.7, 0.3  # Soft lower bounds on theta.
 CAUTION = 3.0  # A tau of this many squared standard errors is halved, lest it be noise.
 PRIOR = 80 * np.log(KNEES * grid.USUAL_SCALE / 0.7) ** 2  # Few samples favour a middling knee.
 SHARPNESS = 24  # Knees are averaged by their merit to this power.
 MAX_SLOPE = 50.0
 
 
-class Huber(NamedTuple):
-    """Statistics of Huber's function g, in the units of y."""
-
-    covariance: Floats  # E[y g]
-    inside: Floats  # E[g'], the mass within the knee.
-    gamma: Floats  # Var(g) - E[y g]^2
-
-    @property
-    def tau(self) -> Floats:
-        """Minus eq. 12 of Chao and Douglas: positive for heavy tails, negative for light ones."""
-        return self.inside - self.covariance
-
-
 @cache
 def _tables() -> Floats:
     t = grid.CENTRES[:, None]
     g = np.clip(t, -KNEES, KNEES)
-    return np.hstack([t, t * t, g, g * g, g * t, np.abs(t) < KNEES])
+    # A little smoothing steadies the mass inside each knee.
+    return blur(1.0) @ np.hstack([t, t * t, g, g * g, g * t, np.abs(t) < KNEES])
 
 
-def _at_every_knee(marginals: Marginals) -> Huber:
+def _at_every_knee(marginals: Marginals) -> Statistics:
     sums = marginals.mass @ _tables()
     mean, square = sums[:, :1], sums[:, 1:2]
     g, gg, gt, inside = sums[:, 2:].reshape(len(sums), 4, -1).transpose(1, 0, 2)
     product = gt - g * mean
     covariance = product / np.maximum(square - mean * mean, 1e-12)
     gamma = np.maximum(gg - g * g - covariance * product, 0) * marginals.scale[:, None] ** 2
-    return Huber(covariance, inside, gamma)
+    return Statistics(covariance, inside, gamma)
 
 
-def huber_statistics(marginals: Marginals, theta: Floats) -> Huber:
-    covariance, inside, variance = marginals.describe(PiecewiseLinear(theta))
-    return Huber(covariance, inside, variance - covariance**2)
+def huber_statistics(marginals: Marginals, theta: Floats) -> Statistics:
+    """For Huber's g, the slope is the mass within the knee, and -tau is Chao and Douglas's f."""
+    return marginals.describe(PiecewiseLinear(theta))
 
 
 def choose_knees(marginals: Marginals, sign: float = 0) -> tuple[Floats, Floats]:
@@ -60,14 +49,17 @@ def choose_knees(marginals: Marginals, sign: float = 0) -> tuple[Floats, Floats]
     A nonzero `sign` asks for a tau of that sign, where there is one.
     """
     huber, n = _at_every_knee(marginals), marginals.n_samples
-    tau, inside = huber.tau, huber.inside
+    tau, inside = huber.tau, huber.slope
     outside = np.maximum(1 - inside, 0)
     square = tau * tau
     size = np.abs(tau) * square / (square + CAUTION * (inside * outside + 1 / n) / n)
     weight = size / (huber.gamma + square / 2 + 1e-12)
-    merit = (size * weight * np.minimum(outside / MIN_OUTER_MASS, 1) ** 2 + 1e-12) * np.exp(PRIOR / -n)
-    if marginals.pause_together:
-        merit[:, KNEES * grid.USUAL_SCALE < MIN_THETA_WITH_PAUSES] = 0
+    merit = (size * weight * np.minimum(outside / MIN_OUTER_MASS, 1) ** 2 + 1e-12) * np.exp(
+        PRIOR / -n
+    )
+    # A knee inside the errors that a spike leaves in other outputs would see nothing of them.
+    least = np.maximum(LEAK * np.sqrt(marginals.fourth / n), PAUSE_THETA * marginals.pause_together)
+    merit *= np.minimum(KNEES * (marginals.scale / (least + 1e-12))[:, None], 1) ** 4
     if sign:
         merit = np.where(tau * sign > 0, merit, 1e-6 * merit)
 
@@ -82,7 +74,7 @@ def choose_knees(marginals: Marginals, sign: float = 0) -> tuple[Floats, Floats]
     return share @ KNEES * marginals.scale, np.vecdot(share, weight) / 4
 
 
-def choose_slopes(huber: Huber) -> Floats:
+def choose_slopes(huber: Statistics) -> Floats:
     """The outer slope that brings g closest to the score function, in mean square."""
     bend = huber.tau / (huber.gamma + 1e-12)
     outer = np.maximum(1 - bend * huber.covariance, 0)

@@ -11,6 +11,7 @@ from ..nonlinearities import Learned
 from . import grid
 from .arrays import Floats
 from .density import blur
+from .knees import choose_knees, huber_statistics
 from .marginals import Marginals
 
 PIECES_PER_CUBE_ROOT, MAX_PIECES = 1.3, 32
@@ -20,16 +21,26 @@ POOL = 0.2
 BLOCK = 32  # Sources at a time, to bound the memory.
 
 
-def learn_scores(marginals: Marginals) -> Learned:
-    mass, scale, n = marginals.mass @ blur(BLUR), marginals.scale, marginals.n_samples
+def learn_scores(marginals: Marginals, smoothing: float = BLUR) -> Learned:
+    mass, scale, n = marginals.mass @ blur(smoothing), marginals.scale, marginals.n_samples
     blocks = [slice(first, first + BLOCK) for first in range(0, len(mass), BLOCK)]
-    return Learned(scale, np.vstack([_fit(mass[b], scale[b, None], n) for b in blocks]))
+    values = np.vstack([_fit(mass[block], scale[block, None], n) for block in blocks])
+    if (is_spiky := scale < grid.USUAL_SCALE).any():
+        # The true score of a spike is blind to any sample that an error moves off it. One knee
+        # is not, and is convex.
+        theta = choose_knees(marginals)[0]
+        huber = np.clip(scale[:, None] * grid.EDGES, -theta[:, None], theta[:, None])
+        covariance = np.maximum(huber_statistics(marginals, theta).covariance, 1e-6)
+        values[is_spiky] = (huber / covariance[:, None])[is_spiky]
+    return Learned(scale, values)
 
 
 def _knots(mass: Floats, n_samples: float) -> Floats:
     """Knots at quantiles, closer in the tails, where a sharp edge tells the most."""
     steps = np.arange(int(np.clip(PIECES_PER_CUBE_ROOT * n_samples ** (1 / 3), 3, MAX_PIECES)) + 1)
-    levels = np.clip((1 - np.cos(np.pi * steps / steps[-1])) / 2, 0.3 / n_samples, 1 - 0.3 / n_samples)
+    levels = np.clip(
+        (1 - np.cos(np.pi * steps / steps[-1])) / 2, 0.3 / n_samples, 1 - 0.3 / n_samples
+    )
     cumulative = np.zeros((len(mass), grid.BINS + 1))
     cumulative[:, 1:] = mass.cumsum(axis=1)
     edges = np.arange(grid.BINS + 1.0)
@@ -74,8 +85,8 @@ def _fit(mass: Floats, scale: Floats, n_samples: float) -> Floats:
     values = (piece_slopes[:, None, :] @ (ramps - means))[:, 0] * scale
     # Beyond the data, a g that kept falling would reward outputs for running away.
     for end, beyond, hold in (
-        (0, grid.EDGES < knots[:, :1], np.minimum),
-        (-1, grid.EDGES > knots[:, -1:], np.maximum),
+        (0, knots[:, :1] > grid.EDGES, np.minimum),
+        (-1, knots[:, -1:] < grid.EDGES, np.maximum),
     ):
         falling = np.minimum(piece_slopes[:, end, None], 0)
         values -= beyond * falling * (grid.EDGES - knots[:, end, None]) * scale

@@ -6,11 +6,11 @@ from .arrays import Floats
 
 
 def polar(M: Floats) -> Floats:
-    """The nearest orthogonal matrix, (M M')^(-1/2) M."""
+    """The nearest matrix with orthonormal rows, (M M')^(-1/2) M."""
     values, vectors = np.linalg.eigh(M @ M.T)
     if values[0] > 1e-5 * values[-1]:
         return (vectors / np.sqrt(values)) @ (vectors.T @ M)
-    left, _, right = np.linalg.svd(M)  # Twice as slow, but it does not square the condition.
+    left, _, right = np.linalg.svd(M, full_matrices=False)  # Slower, but it squares nothing.
     return left @ right
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from ..nonlinearities import Nonlinearity
 from . import grid
 from .arrays import Array, Constant, Floats, namespace, total
+from .asymptotics import Statistics
 from .samples import Sums, Whitened
 
 SIZES = np.abs(grid.CENTRES)
@@ -28,16 +29,20 @@ class Marginals(NamedTuple):
         mass = np.where(signs[:, None] < 0, mass[:, ::-1], mass)
         return self._replace(mass=mass, scale=self.scale[order], fourth=self.fourth[order])
 
-    def describe(self, nonlinearity: Nonlinearity) -> tuple[Floats, Floats, Floats]:
-        """E[y g], E[g'] and Var(g) for each source."""
+    def describe(self, nonlinearity: Nonlinearity) -> Statistics:
+        """The statistics of g without its linear part."""
         mass, y = self.mass.T, grid.CENTRES[:, None] * self.scale
-        g, at_edges = nonlinearity.g(y), nonlinearity.g(grid.EDGES[:, None] * self.scale)
-        slope = (mass * np.diff(at_edges, axis=0) / grid.WIDTHS[:, None]).sum(axis=0) / self.scale
-        y, g = y - (mass * y).sum(axis=0), g - (mass * g).sum(axis=0)
+        at_edges = nonlinearity._nonlinear_part(grid.EDGES[:, None] * self.scale)
+        rises = (at_edges[1:] - at_edges[:-1]) / grid.WIDTHS[:, None]
+        g = (at_edges[1:] + at_edges[:-1]) / 2
+
+        def mean(values: Floats) -> Floats:
+            return np.vecdot(mass, values, axis=0)
+
+        y, g = y - mean(y), g - mean(g)
         # Binning changes the variance a little. The regression of g on y is not fooled by that.
-        covariance = (mass * y * g).sum(axis=0) / np.maximum((mass * y * y).sum(axis=0), 1e-12)
-        unexplained = (mass * (g - covariance * y) ** 2).sum(axis=0)
-        return covariance, slope, unexplained + covariance**2
+        covariance = mean(y * g) / np.maximum(mean(y * y), 1e-12)
+        return Statistics(covariance, mean(rises) / self.scale, mean((g - covariance * y) ** 2))
 
 
 def measure_on_grid(samples: Whitened, W: Floats, scale: Floats) -> Marginals:
@@ -71,7 +76,11 @@ def pause_together(samples: Whitened, W: Floats, marginals: Marginals) -> bool:
     Every histogram then has a sharp peak that comes from rows with nothing to separate. A
     nonlinearity fitted to that peak only adds noise on the other rows.
     """
-    if not 0.2 < np.mean(marginals.mass * (SIZES * marginals.scale[:, None] < QUIET)) * grid.BINS < 0.9:
+    if (
+        not 0.2
+        < np.mean(marginals.mass * (SIZES * marginals.scale[:, None] < QUIET)) * grid.BINS
+        < 0.9
+    ):
         return False
 
     def kernel(y: Array, weights: Array | None) -> Sums:

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ..nonlinearities import Nonlinearity
 from . import arrays
 from .arrays import Array, Floats, total, weigh

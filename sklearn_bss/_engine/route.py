@@ -14,12 +14,13 @@ import numpy as np
 
 from ..nonlinearities import Cubic
 from .arrays import Floats
+from .density import identifiable
 from .equations import Equations, Ordered, Orthogonal, Point, Symmetric
 from .iterate import Progress, iterate
 from .linalg import polar, unit_rows
 from .marginals import Marginals, measure_marginals, pause_together
-from .pairs import untangle
 from .samples import Rows, Whitened
+from .untangle import untangle
 from .updates import Solver, SteadiedFixedPoint
 from .whitening import Whitening
 
@@ -31,7 +32,7 @@ SAMPLE_TOL = 0.2  # In standard errors of the sample's gradient.
 MIN_ROWS_PER_SOURCE = 5  # With fewer, a histogram says more of the fit than of the source.
 START_STEPS, START_TURN = 50, 0.1
 # A round fits the nonlinearities, then takes this many steps or cuts the residual this much.
-MAX_ROUNDS, ROUND_STEPS, ROUND_GAIN = 5, 5, 20
+MAX_ROUNDS, ROUND_STEPS, ROUND_GAIN = 12, 5, 20
 AGREED = 5  # The rounds end when a refit leaves a residual within this many times tol.
 
 
@@ -59,6 +60,7 @@ class Guess(NamedTuple):
     solver: Solver
     start: Marginals | None = None
     is_warm: bool = False
+    faint: Floats | None = None  # The outputs that a sample could not tell from Gaussian.
 
 
 def separate(
@@ -77,12 +79,13 @@ def separate(
         samples = whiten(rows, exact=True)
         guess = _plain_start(samples, recipe, W, progress)
     else:
-        guess = Guess(polar(W), recipe.solver)
+        guess = Guess(W, recipe.solver)
         for n_rows in _sample_sizes(rows.n_rows, len(W)):
-            guess = rows.on_sample(n_rows, partial(_warm_up, whiten, recipe, guess, progress.max_iter))
+            guess = rows.on_sample(
+                n_rows, partial(_warm_up, whiten, recipe, guess, progress.max_iter)
+            )
         samples = whiten(rows)
-        if not guess.is_warm:
-            guess = _start(samples, recipe, guess, progress)
+        guess = _start(samples, recipe, guess, progress)
 
     is_rough = samples.precision == "float32"
     target = max(0.95 * tol, FLOAT32_TOL) if is_rough else tol
@@ -124,12 +127,10 @@ def _warm_up(
     if root is None:
         return guess
     constrain = polar if isinstance(recipe.equations, Orthogonal) else unit_rows
-    if guess.is_warm:
-        guess = guess._replace(W=constrain(guess.W @ root))
-    else:
-        guess = _start(samples, recipe, guess, progress)
-    point = _refine(samples, recipe, guess, SAMPLE_TOL / samples.count**0.5, progress)[0]
-    return guess._replace(W=constrain(np.linalg.solve(root, point.W.T).T))
+    guess = _start(samples, recipe, guess._replace(W=constrain(guess.W @ root)), progress)
+    point, _, marginals = _refine(samples, recipe, guess, SAMPLE_TOL / samples.count**0.5, progress)
+    faint = None if marginals is None else ~identifiable(marginals)
+    return guess._replace(W=constrain(np.linalg.solve(root, point.W.T).T), faint=faint)
 
 
 def _plain_start(samples: Whitened, recipe: Recipe, W: Floats, progress: Progress) -> Guess:
@@ -144,18 +145,28 @@ def _plain_start(samples: Whitened, recipe: Recipe, W: Floats, progress: Progres
 
 def _start(samples: Whitened, recipe: Recipe, guess: Guess, progress: Progress) -> Guess:
     """A separation good enough for the recipe's own equations to take over."""
-    cubic = Symmetric(Cubic())
-    point = cubic.evaluate(samples, guess.W)
-    point = iterate(samples, cubic, SteadiedFixedPoint(), point, progress, _is_settled, START_STEPS)
+    if guess.is_warm:
+        W = guess.W.copy()
+        if guess.faint is not None and guess.faint.any():  # More rows may show more in them.
+            point = _cubic(samples, W[guess.faint], Progress(progress.max_iter))
+            W[guess.faint] = untangle(samples, point.W, point.bend)
+        return guess._replace(W=W)
+    point = _cubic(samples, guess.W, progress)
     W, marginals = point.W, None
     if isinstance(recipe.equations, Ordered):
         # Each unit passes its error on to the later ones, so the clearest go first.
         W = W[np.argsort(-point.bend)]
     if _adapts(recipe, samples) and len(W) > 1:
-        W = untangle(samples, W)
+        W = untangle(samples, W, point.bend)
         marginals = measure_marginals(samples, W)
         marginals = marginals._replace(pause_together=pause_together(samples, W, marginals))
     return Guess(W, guess.solver, marginals, is_warm=True)
+
+
+def _cubic(samples: Whitened, W: Floats, progress: Progress) -> Point:
+    cubic = Symmetric(Cubic())
+    point = cubic.evaluate(samples, polar(W))
+    return iterate(samples, cubic, SteadiedFixedPoint(), point, progress, _is_settled, START_STEPS)
 
 
 def _is_settled(point: Point) -> bool:
@@ -177,14 +188,19 @@ def _refine(
     samples: Whitened, recipe: Recipe, guess: Guess, tol: float, progress: Progress
 ) -> tuple[Point, Equations, Marginals | None]:
     """Alternate between fitting the nonlinearities and solving, until a refit changes little."""
-    W, solver, marginals, _ = guess
+    W, solver, marginals = guess.W, guess.solver, guess.start
     equations = copy(recipe.equations)  # It remembers signs, which hold for one sample only.
-    for rounds_left in reversed(range(MAX_ROUNDS if _adapts(recipe, samples) else 1)):
-        if recipe.adapt and _adapts(recipe, samples):
+    misfits: list[float] = []
+    adapt = recipe.adapt if _adapts(recipe, samples) else None
+    for rounds_left in reversed(range(MAX_ROUNDS if adapt else 1)):
+        if adapt:
             marginals = measure_marginals(samples, W, marginals)
-            equations = recipe.adapt(marginals)
+            equations = adapt(marginals)
         point = equations.evaluate(samples, W)
-        if point.residual < AGREED * tol or not rounds_left or progress.is_over:
+        # Where refits stop bringing agreement nearer, as on flat ground, any of them serves.
+        misfits.append(point.residual)
+        has_stalled = len(misfits) > 3 and misfits[-1] > misfits[-2] / 2
+        if point.residual < AGREED * tol or has_stalled or not rounds_left or progress.is_over:
             break
         is_done = _below(max(tol, point.residual / ROUND_GAIN))
         W = iterate(samples, equations, solver, point, progress, is_done, ROUND_STEPS).W

@@ -7,7 +7,20 @@ from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from .arrays import ALIGNMENT, Array, Constant, Floats, beside, cross, folded, namespace, times, to_host, total, weigh
+from .arrays import (
+    ALIGNMENT,
+    Array,
+    Constant,
+    Floats,
+    beside,
+    cross,
+    folded,
+    namespace,
+    times,
+    to_host,
+    total,
+    weigh,
+)
 from .linalg import square_roots
 from .threads import fold, tile_threads
 
@@ -88,8 +101,12 @@ class Rows:
             if self.n_rows:
                 self.scale_weights(self.n_rows, weights.sum(), np.square(weights / weights.max()).sum(),
                            weights.max())  # fmt: skip
+                if weights.max() == weights.min(where=weights > 0, initial=np.inf):
+                    self.weights = None
 
-    def scale_weights(self, n_rows: int, total: float, relative_squares: float, largest: float) -> None:
+    def scale_weights(
+        self, n_rows: int, total: float, relative_squares: float, largest: float
+    ) -> None:
         self.weight_unit = total / n_rows
         self.total_weight = float(n_rows)
         # Weights may count repeats or sum to one; either way this is the sample size.
@@ -163,7 +180,9 @@ class Whitened:
             project, X = _projector(self.mean, whitening), rows.X
             xp = namespace(X)
             # One block takes huge pages, and so far fewer page faults than many tiles would.
-            kept = xp.empty((rows.n_rows, len(whitening)), dtype=getattr(xp, precision), device=X.device)
+            kept = xp.empty(
+                (rows.n_rows, len(whitening)), dtype=getattr(xp, precision), device=X.device
+            )
 
             def fill(span: slice) -> list[Any]:
                 tile = rows.load(span)

@@ -43,7 +43,12 @@ class Rates(NamedTuple):
 
 
 def update(
-    state: Running, rows: Rows, equations: Free, rates: Rates, reduction: Reduction, resolution: Floats
+    state: Running,
+    rows: Rows,
+    equations: Free,
+    rates: Rates,
+    reduction: Reduction,
+    resolution: Floats,
 ) -> tuple[Running, float]:
     """Learn from one batch. Also return the largest entry of its relative gradient."""
     whitening, W, marginals = state
@@ -51,7 +56,9 @@ def update(
     matrix = whitening.matrix[: len(W)]
     precision = "float32" if rows.n_rows * len(W) > 2**12 else "float64"
     samples = Whitened(rows, whitening.mean, matrix, precision, keep=True)
-    marginals = _merged_marginals(marginals, measure_on_grid(samples, W, marginals.scale), rates.histograms)
+    marginals = _merged_marginals(
+        marginals, measure_on_grid(samples, W, marginals.scale), rates.histograms
+    )
 
     gradient, kappa = _gradient(samples, W, equations, marginals)
     if rates.mu is None:
@@ -79,15 +86,12 @@ def _gradient(
     samples: Whitened, W: Floats, equations: Free, marginals: Marginals
 ) -> tuple[Floats, Floats]:
     """The batch's relative gradient, and E[g'] over the stream: a batch may be a single row."""
-    g = equations.nonlinearity
-    covariance, slope, _ = marginals.describe(g)
-    weights, linear = equations.normalisation(covariance)
+    statistics, weights, linear = equations.describe(marginals)
     mean, scatter = samples.covariance()  # A batch is not white, so the linear part counts.
-    products = W @ (scatter + mean[:, None] * mean) @ W.T
-    gradient = weights[:, None] * nonlinear_moments(samples, W, g).cross
-    gradient += (weights * g.linear + linear)[:, None] * products
+    gradient = weights[:, None] * nonlinear_moments(samples, W, equations.nonlinearity).cross
+    gradient += linear[:, None] * (W @ (scatter + mean[:, None] * mean) @ W.T)
     np.fill_diagonal(gradient, 0)
-    return gradient, weights * slope + linear
+    return gradient, statistics.slope
 
 
 def _merged_marginals(old: Marginals, new: Marginals, share: float) -> Marginals:

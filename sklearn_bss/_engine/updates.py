@@ -114,7 +114,9 @@ class QuasiNewton:
         self.slow_steps += coupled or new.residual > SLOW * point.residual
         if new.moments.coupling is not None:
             slope = new.moments.slope[:, None]
-            self.excess = np.maximum((new.moments.coupling - slope) * slope / (slope**2 + 1e-30), -1)
+            self.excess = np.maximum(
+                (new.moments.coupling - slope) * slope / (slope**2 + 1e-30), -1
+            )
         step, change = share * step, new.gradient - point.gradient
         bend = np.vdot(step, change)
         if bend > 0 and (new.weights * point.weights).min() > 0:

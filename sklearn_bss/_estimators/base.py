@@ -7,12 +7,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import get_config
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import validate_data
 
 from .._engine import density
-from .._engine.arrays import Array, Floats
+from .._engine.arrays import Floats
 from .._engine.equations import Equations, Point
 from .._engine.iterate import Progress
 from .._engine.marginals import Marginals, measure_marginals
@@ -23,7 +21,7 @@ from .._engine.whitening import Reduction
 from . import preparation
 from .callbacks import CallbackSupportMixin, Reporter, with_callbacks
 from .demixer import Demixer, canonical_order, model_attributes, placed
-from .inputs import as_array, as_rows
+from .inputs import as_array, as_rows, feature_attributes
 from .parameters import COMMON, Valid, check_value
 from .preparation import Prepared, warn
 
@@ -43,7 +41,7 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
 
     n_iter_: int
     converged_: bool
-    residual_curve_: Floats
+    residual_curve_: list[float]
     _n_samples: float
     _total_weight: float
     _resolution: Floats
@@ -82,13 +80,12 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
         self
         """
         self._check_parameters()
-        data, features = as_array(X), BaseEstimator()
-        validate_data(features, X if hasattr(X, "columns") else data, skip_check_array=True)
-        rows = as_rows(data, sample_weight)
+        data = as_array(X)
+        features, rows = feature_attributes(X, data), as_rows(data, sample_weight)
         preparation.check_size(rows.n_rows, rows.n_columns, self._reduction())
         reporter = Reporter(self, X, y, sample_weight)
         with tile_threads():
-            attributes = self._fit(rows, vars(features), reporter)
+            attributes = self._fit(rows, features, reporter)
         vars(self).pop("feature_names_in_", None)
         vars(self).update(attributes)
         reporter.end()
@@ -136,7 +133,9 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
             whitening, progress = prepared.whitening, Progress(self.max_iter, monitor)
             W = preparation.starting_matrix(self.w_init, self.random_state, whitening.n_components)
             memory = get_config()["working_memory"] * 2**20
-            return separate(prepared.rows, whitening, self._recipe(), W, self.tol, progress, memory), progress
+            return separate(
+                prepared.rows, whitening, self._recipe(), W, self.tol, progress, memory
+            ), progress
 
         solution, progress = solve(prepared)
         if (glitches := prepared.glitches) is not None:
@@ -158,7 +157,9 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
                 f"tol={self.tol:g}. Raise {'max_iter or tol' if progress.is_over else 'tol'}.",
                 ConvergenceWarning,
             )
-        return features | self._attributes(prepared, solution, progress, has_met_tol and can_separate)
+        return features | self._attributes(
+            prepared, solution, progress, has_met_tol and can_separate
+        )
 
     def _attributes(
         self, prepared: Prepared, solution: Solution, progress: Progress, converged: bool
@@ -173,7 +174,7 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
             | {
                 "n_iter_": len(residuals),
                 "converged_": bool(converged),
-                "residual_curve_": np.array(residuals),
+                "residual_curve_": residuals,
                 "_n_samples": prepared.rows.effective_count,
                 "_total_weight": float(prepared.rows.total_weight * prepared.rows.weight_unit),
                 "_resolution": prepared.probe.resolution,

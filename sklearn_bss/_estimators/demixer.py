@@ -12,7 +12,18 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._engine import density
-from .._engine.arrays import Array, Constant, Floats, beside, is_on_device, namespace, to_host, total
+from .._engine.arrays import (
+    Array,
+    Constant,
+    Floats,
+    add_to_rows,
+    beside,
+    is_on_device,
+    namespace,
+    times,
+    to_host,
+    total,
+)
 from .._engine.covariance import check_finite
 from .._engine.marginals import Marginals
 from .._engine.samples import Sums, Tile, centred
@@ -69,7 +80,9 @@ def placed(attributes: dict[str, Any], like: Array) -> dict[str, Any]:
         return attributes
     xp = namespace(like)
     return {
-        name: beside(value, like, getattr(xp, value.dtype.name)) if isinstance(value, np.ndarray) else value
+        name: beside(value, like, getattr(xp, value.dtype.name))
+        if isinstance(value, np.ndarray)
+        else value
         for name, value in attributes.items()
     }
 
@@ -134,8 +147,8 @@ class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         def mix(y: Array) -> Array:
             y = namespace(y).astype(y, namespace(y).float64, copy=False)
-            x = (y if law is None else law.inverse(y)) @ mixing.like(y)
-            x += mean.like(x)
+            x = times(y if law is None else law.inverse(y), mixing.like(y))
+            add_to_rows(x, mean)
             return x
 
         return apply_to_rows(sources, mix, self.n_features_in_)
@@ -154,15 +167,7 @@ class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         X_clean : of shape (n_samples, n_features)
             In the kind of container that X came in.
         """
-        data, chosen = self._read(X, "remove_components"), component_indices(exclude, self.n_components_)
-        mean, unmixing = _constant(self.mean_), Constant(to_host(self.components_)[chosen].T)
-        mixing = Constant(to_host(self.mixing_)[:, chosen].T)
-
-        def remove(values: Array) -> Array:
-            x, xp = centred(values, mean), namespace(values)
-            return xp.astype(values, x.dtype, copy=False) - x @ unmixing.like(x) @ mixing.like(x)
-
-        return in_container_of(X, apply_to_rows(data, remove, self.n_features_in_))
+        return in_container_of(X, self._without(self._read(X, "remove_components"), exclude))
 
     def score_samples(self, X: ArrayLike) -> Array:
         """The log-likelihood of each row.
@@ -226,7 +231,9 @@ class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _read(self, X: Any, method: str) -> Array:
         check_is_fitted(self)
         data = as_array(X)
-        validate_data(self, X if hasattr(X, "columns") else data, reset=False, skip_check_array=True)
+        has_names = hasattr(X, "columns")
+        if has_names or hasattr(self, "feature_names_in_") or data.shape[1] != self.n_features_in_:
+            validate_data(self, X if has_names else data, reset=False, skip_check_array=True)
         if get_config()["array_api_dispatch"] and _home(data) != _home(self.mean_):
             raise ValueError(
                 f"Inputs passed to {type(self).__name__}.{method}() must use the same namespace "
@@ -239,9 +246,20 @@ class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         def unmix(values: Array) -> Array:
             x = centred(values, mean)
-            return x @ unmixing.like(x) if law is None else law.g(x @ unmixing.like(x))
+            return times(x, unmixing.like(x)) if law is None else law.g(times(x, unmixing.like(x)))
 
         return apply_to_rows(X, unmix, self.n_components_)
+
+    def _without(self, X: Array, exclude: Any) -> Array:
+        chosen = component_indices(exclude, self.n_components_)
+        mean, unmixing = _constant(self.mean_), Constant(to_host(self.components_)[chosen].T)
+        mixing = Constant(to_host(self.mixing_)[:, chosen].T)
+
+        def remove(values: Array) -> Array:
+            x, xp = centred(values, mean), namespace(values)
+            return xp.astype(values, x.dtype, copy=False) - x @ unmixing.like(x) @ mixing.like(x)
+
+        return apply_to_rows(X, remove, self.n_features_in_)
 
     def _parts(self) -> tuple[Whitening, Floats]:
         """The whitening and the W that `model_attributes` was given."""
@@ -273,7 +291,7 @@ class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         def log_likelihood(values: Array) -> Array:
             x = centred(values, mean)
-            y = x @ unmixing.like(x)
+            y = times(x, unmixing.like(x))
             result = of_sources(y) + constant
             if n_rest:
                 white = (x - y @ mixing.like(x)) / noise if noise else x @ rest.like(x)

@@ -58,10 +58,10 @@ class BaseFastICA(BaseICA):
         }
 
     def _asymptotic_variances(self, marginals: Marginals) -> Floats:
-        statistics = marginals.describe(self.nonlinearity_.nonlinear_part())
+        statistics = marginals.describe(self.nonlinearity_)
         if self._extraction_order is None:
-            return asymptotics.symmetric(*statistics, self._unit_weights)
-        return asymptotics.deflation(*statistics, self._extraction_order)
+            return asymptotics.symmetric(statistics, self._unit_weights)
+        return asymptotics.deflation(statistics, self._extraction_order)
 
 
 @with_shared_docs
@@ -213,7 +213,11 @@ class PiecewiseFastICA(BaseFastICA):
         attributes = super()._solution_attributes(solution, order, signs)
         used, k = solution.equations.nonlinearity, len(order)
         if isinstance(used, MuLaw):
-            return attributes | {"theta_": np.full(k, np.nan), "a_": np.full(k, np.nan), "mu_": used.mu}
+            return attributes | {
+                "theta_": np.full(k, np.nan),
+                "a_": np.full(k, np.nan),
+                "mu_": used.mu,
+            }
         theta, a = np.full(k, used.scale)[order], np.full(k, float(self.a))
         chosen = {"nonlinearity_": PiecewiseLinear(theta, a), "theta_": theta, "a_": a, "mu_": None}
         return attributes | chosen

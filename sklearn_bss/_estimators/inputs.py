@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 from sklearn import get_config
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
 
 from .._engine.arrays import Array, is_on_device, namespace, to_host
 from .._engine.covariance import check_finite
@@ -42,6 +44,15 @@ def _whole_rows(X: Array) -> Array:
     if np.isnan(X.shape).any():
         X = X.copy().compute_chunk_sizes()
     return X if X.numblocks[1] == 1 else X.rechunk({0: "auto", 1: -1})
+
+
+def feature_attributes(X: Any, data: Array) -> dict[str, Any]:
+    """`n_features_in_` and, for a data frame, `feature_names_in_`, without touching an estimator."""
+    if isinstance(X, np.ndarray):
+        return {"n_features_in_": data.shape[1]}
+    blank = BaseEstimator()
+    validate_data(blank, X if hasattr(X, "columns") else data, skip_check_array=True)
+    return vars(blank)
 
 
 def as_rows(X: Array, sample_weight: Any) -> Rows:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._engine import asymptotics
 from .._engine.arrays import Floats
-from .._engine.equations import Equations, Free
+from .._engine.equations import Free
 from .._engine.knees import choose_knees, choose_slopes, huber_statistics
 from .._engine.learned_score import learn_scores
 from .._engine.marginals import Marginals
@@ -180,19 +180,23 @@ class AdaptiveNaturalGradientICA(BaseICA):
         attributes = model_attributes(*after) | {
             "n_iter_": self.n_iter_ + 1,
             "converged_": residual < self.tol,
-            "residual_curve_": np.append(self.residual_curve_[-CURVE_LENGTH + 1 :], residual),
+            "residual_curve_": [*self.residual_curve_[1 - CURVE_LENGTH :], residual],
             "_n_samples": after.marginals.n_samples,
             "_total_weight": self._total_weight + weight,
             "_staleness": self._staleness + rates.histograms,
         }
-        if attributes["_staleness"] > STALE and after.marginals.n_samples >= MIN_ROWS_PER_SOURCE * len(W):
+        if attributes[
+            "_staleness"
+        ] > STALE and after.marginals.n_samples >= MIN_ROWS_PER_SOURCE * len(W):
             adapted = adapted_equations(self.theta, self.a, after.marginals).nonlinearity
             attributes |= self._describing(adapted, after.marginals)
         return attributes
 
     def _recipe(self) -> Recipe:
         theta, a, mu = self.theta, self.a, self.mu
-        unadapted = PiecewiseLinear(1 if theta == "auto" else theta, 0 if isinstance(a, str) else np.min(a))
+        unadapted = PiecewiseLinear(
+            1 if theta == "auto" else theta, 0 if isinstance(a, str) else np.min(a)
+        )
         solver = QuasiNewton() if isinstance(mu, str) else ScaledNaturalGradient(mu)
         return Recipe(Free(unadapted), solver, partial(adapted_equations, theta, a))
 
@@ -227,7 +231,7 @@ class AdaptiveNaturalGradientICA(BaseICA):
         marginals = solution.start or solution.marginals
         start, n = one_knee(self.theta, self.a, marginals), marginals.n_samples
         huber = huber_statistics(marginals, start.theta)
-        noise = np.sqrt(huber.inside * np.abs(1 - huber.inside) / n)
+        noise = np.sqrt(huber.slope * np.abs(1 - huber.slope) / n)
         if n_unstable := np.count_nonzero(np.sign(1 - start.a) * huber.tau < -3 * noise - 1e-3):
             warn(
                 f"With a={self.a} and theta={self.theta}, {n_unstable} of the sources are unstable "
@@ -236,11 +240,8 @@ class AdaptiveNaturalGradientICA(BaseICA):
             )
         if isinstance(self.theta, str):
             return True
-        inside = huber_statistics(solution.marginals, used.theta).inside
-        return not warn_if_linear(np.append(inside, huber.inside), n, self.theta)
+        inside = huber_statistics(solution.marginals, used.theta).slope
+        return not warn_if_linear(np.maximum(np.sort(inside), np.sort(huber.slope)), n, self.theta)
 
     def _asymptotic_variances(self, marginals: Marginals) -> Floats:
-        covariance, slope, variance = marginals.describe(self.nonlinearity_)
-        weights, linear = Free(self.nonlinearity_).normalisation(covariance)
-        power = weights**2 * (variance - covariance**2) + 1
-        return asymptotics.natural_gradient(np.ones(len(slope)), weights * slope + linear, power)
+        return asymptotics.natural_gradient(Free(self.nonlinearity_).describe(marginals)[0])

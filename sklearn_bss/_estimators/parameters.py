@@ -13,7 +13,9 @@ class Valid(NamedTuple):
     accepts: Callable[[Any], bool]
 
     def __or__(self, other: "Valid") -> "Valid":
-        return Valid(f"{self.words} or {other.words}", lambda v: self.accepts(v) or other.accepts(v))
+        return Valid(
+            f"{self.words} or {other.words}", lambda v: self.accepts(v) or other.accepts(v)
+        )
 
 
 def one_of(*options: str | bool | None) -> Valid:

@@ -10,7 +10,6 @@ from sklearn.utils import check_array
 from .._engine.arrays import Floats, to_host
 from .._engine.covariance import Probe, check_finite, probe_rows
 from .._engine.glitches import Glitches, find_glitches, rows_beyond
-from .._engine.linalg import gram_schmidt, unit_rows
 from .._engine.route import MIN_ROWS_PER_SOURCE
 from .._engine.samples import Rows, Sums, Tile
 from .._engine.whitening import Reduction, Whitening, symmetric_whitening
@@ -60,7 +59,9 @@ def whiten(rows: Rows, reduction: Reduction, cap_glitches: bool = True) -> Prepa
     glitches = find_glitches(rows, probe) if cap_glitches and spread.has_far_rows else None
     if glitches is not None:
         rest = glitches.pulled_in(rows, None)
-        rows = glitches.pulled_in(rows, reduction.whiten(rest, reduction.measure(rest, probe)).matrix)
+        rows = glitches.pulled_in(
+            rows, reduction.whiten(rest, reduction.measure(rest, probe)).matrix
+        )
         spread = reduction.measure(rows, probe)
     whitening = reduction.whiten(rows, spread)
     _check_component_limit(whitening.n_components)
@@ -83,6 +84,7 @@ def accept_as_white(rows: Rows) -> Prepared:
 
 def checked_batch(rows: Rows, whitening: Whitening, resolution: Floats) -> Rows:
     """A later batch of a stream, with its glitches judged against the rows before it."""
+
     def check(tile: Tile) -> Sums:
         check_finite(tile.values)
         return ()

@@ -46,7 +46,7 @@ PARTS = {
         The iterations on all the rows; a warm-up on a sample of them is not counted.
     converged_ : bool
         Whether `tol` was met.
-    residual_curve_ : ndarray of shape (n_iter_,)
+    residual_curve_ : list of float
         What `tol` bounds, after each iteration.
     n_features_in_ : int
         The number of features seen in `fit`.

@@ -1,0 +1,103 @@
+"""Removal of components as a step of a Pipeline."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._engine.arrays import Array
+from .base import BaseICA
+from .demixer import component_indices
+from .inputs import as_array, feature_attributes
+
+
+class ComponentRemover(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Fit an ICA, choose components on the training data, and subtract them from any data.
+
+    Parameters
+    ----------
+    estimator : CubicFastICA, PiecewiseFastICA or AdaptiveNaturalGradientICA
+        It is cloned.
+    select : int, array-like or callable, default=()
+        The components to remove, as indices or a mask; or a function that returns them, called as
+        ``select(fitted_estimator, training_sources)``. Components of similar variance swap places
+        between folds, so prefer a function in cross-validation.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The fitted clone.
+    exclude_ : list of int
+        The components that `transform` removes.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> from sklearn_bss import ComponentRemover, PiecewiseFastICA
+    >>> from sklearn_bss.datasets import make_mixture
+    >>> X, S, A = make_mixture(2000, ["uniform", "binary", "laplace"], random_state=0)
+    >>> remover = ComponentRemover(PiecewiseFastICA(), select=lambda ica, S: ica.kurtosis_ > 1)
+    >>> remover.fit_transform(X).shape, len(remover.exclude_)
+    ((2000, 3), 1)
+    """
+
+    def __init__(self, estimator: BaseICA, select: Any | Callable[..., Any] = ()) -> None:
+        self.estimator = estimator
+        self.select = select
+
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the estimator and choose the components.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        self
+        """
+        check_is_ica(self.estimator)
+        data = as_array(X)
+        fitted, chosen = clone(self.estimator).fit(X, sample_weight=sample_weight), self.select
+        if callable(chosen):
+            chosen = chosen(fitted, fitted._sources(data))
+        self.exclude_ = component_indices(chosen, fitted.n_components_).tolist()
+        self.estimator_ = fitted
+        vars(self).pop("feature_names_in_", None)
+        vars(self).update(feature_attributes(X, data))
+        return self
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Subtract the chosen components.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+
+        Returns
+        -------
+        X_clean : ndarray of shape (n_samples, n_features)
+        """
+        check_is_fitted(self)
+        return self.estimator_._without(self.estimator_._read(X, "transform"), self.exclude_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def check_is_ica(estimator: Any) -> None:
+    if not isinstance(estimator, BaseICA):
+        raise TypeError(
+            "estimator must be a CubicFastICA, a PiecewiseFastICA or an "
+            f"AdaptiveNaturalGradientICA; got {estimator!r}."
+        )

@@ -1,0 +1,94 @@
+"""How well each component survives resampling."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.utils.parallel import Parallel, delayed
+
+from ._engine.arrays import Array, Floats, to_host
+from ._estimators.base import BaseICA
+from ._estimators.inputs import as_rows
+from ._estimators.parameters import COUNT, check_value
+from ._estimators.remover import check_is_ica
+from .metrics import match_components
+
+COMPARED_ROWS = 10_000
+MIN_BLOCKS = 4
+
+
+def component_stability(
+    estimator: BaseICA,
+    X: ArrayLike,
+    *,
+    n_resamples: int = 20,
+    block_size: int = 1,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+) -> Floats:
+    """Give each component a reproducibility from 0 to 1.
+
+    The estimator is refitted on random halves of the rows, from random starts. Each component is
+    matched to one of each refit, and scores ``2 r ** 2 - 1`` for their correlation r: 1 if it comes
+    back exactly, and 0 if half or more of what comes back is something else.
+
+    Parameters
+    ----------
+    estimator : CubicFastICA, PiecewiseFastICA or AdaptiveNaturalGradientICA
+        If it is fitted, its components are judged. If not, those of a clone fitted on X are.
+    X : array-like of shape (n_samples, n_features)
+    n_resamples : int, default=20
+        The number of refits.
+    block_size : int, default=1
+        Rows are drawn in blocks of this length. For a time series, make it longer than the signals
+        stay correlated, or every component will look stable.
+    n_jobs : int, optional
+        The number of refits that joblib runs at once.
+    random_state : int, Generator, RandomState or None, default=0
+        The seed of the halves and the starts.
+
+    Returns
+    -------
+    reproducibility : ndarray of shape (n_components_,)
+        The mean score over the refits.
+
+    Examples
+    --------
+    >>> from sklearn_bss import CubicFastICA, component_stability
+    >>> from sklearn_bss.datasets import make_mixture
+    >>> X, S, A = make_mixture(5000, ["uniform", "binary"], random_state=0)
+    >>> component_stability(CubicFastICA(), X).round(2)
+    array([1., 1.])
+    """
+    check_is_ica(estimator)
+    check_value("component_stability", "n_resamples", n_resamples, COUNT)
+    check_value("component_stability", "block_size", block_size, COUNT)
+    reference = estimator if estimator.__sklearn_is_fitted__() else clone(estimator).fit(X)
+    data = reference._read(X, "component_stability")
+    if data.shape[0] < MIN_BLOCKS * block_size:
+        raise ValueError(
+            f"block_size={block_size} leaves fewer than {MIN_BLOCKS} blocks in {data.shape[0]} "
+            "rows. Use a smaller one."
+        )
+    compared = as_rows(data, None).on_sample(COMPARED_ROWS, lambda rows: rows.gather()[0])
+    sources = reference._on_host()._sources(compared)
+    seeds = np.random.default_rng(random_state).integers(2**32, size=n_resamples)
+    scores = Parallel(n_jobs)(
+        delayed(_refit_scores)(clone(estimator), data, block_size, int(seed), compared, sources)
+        for seed in seeds
+    )
+    return np.mean(scores, axis=0)
+
+
+def _refit_scores(
+    estimator: BaseICA, X: Array, block_size: int, seed: int, compared: Floats, sources: Floats
+) -> Floats:
+    n_blocks = -(-X.shape[0] // block_size)
+    is_drawn = np.random.default_rng(seed).permutation(n_blocks) < n_blocks // 2
+    weights = np.repeat(is_drawn, block_size)[: X.shape[0]]
+    estimator.set_params(random_state=seed, w_init=None).fit(X, sample_weight=weights)
+    found = to_host(estimator._on_host()._sources(compared))
+    # A half can miss a rare source altogether.
+    found = np.pad(found, ((0, 0), (0, max(sources.shape[1] - found.shape[1], 0))))
+    return np.clip(2 * match_components(sources, found)[1] ** 2 - 1, 0, 1)

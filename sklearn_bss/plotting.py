@@ -1,0 +1,247 @@
+"""Displays of a fitted estimator, in scikit-learn's manner. Needs the ``plot`` extra.
+
+Each has a ``from_estimator`` constructor, and a ``plot(ax=...)`` method that sets ``ax_`` and
+``figure_``.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
+
+from ._engine import grid
+from ._engine.arrays import Floats, to_host
+from ._estimators.base import BaseICA
+from ._estimators.demixer import component_indices
+
+__all__ = ["ConvergenceDisplay", "NonlinearityDisplay", "PatternsDisplay", "SourcesDisplay"]
+
+MAX_POINTS = 2000  # In a trace: more than a screen is wide.
+MAX_LABELS = 96
+AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}  # Users' names are not markup.
+
+
+def _chosen(estimator: BaseICA, components: Any) -> Floats:
+    count = estimator.n_components_
+    chosen = np.arange(count) if components is None else component_indices(components, count)
+    if not len(chosen):
+        raise ValueError("components is empty, so there is nothing to plot.")
+    return chosen
+
+
+def _ticks(labels: Sequence[Any]) -> tuple[Floats, list[str]]:
+    positions = np.arange(0, len(labels), -(-len(labels) // MAX_LABELS))
+    return positions, [str(labels[position]) for position in positions]
+
+
+class _Display:
+    def _axes(self, ax: Axes | None, width: float, height: float) -> Axes:
+        self.ax_ = (
+            plt.subplots(figsize=(width, height), layout="constrained")[1] if ax is None else ax
+        )
+        self.figure_ = self.ax_.figure
+        return self.ax_
+
+
+class SourcesDisplay(_Display):
+    """Each source over time, scaled to its own lane.
+
+    Parameters
+    ----------
+    sources : ndarray of shape (n_samples, n_shown)
+    components : sequence of int
+        The number of each source.
+    sampling_rate : float, optional
+        Rows a second, to label the time in seconds.
+    """
+
+    def __init__(
+        self,
+        sources: Floats,
+        components: Sequence[int] | Floats,
+        sampling_rate: float | None = None,
+    ) -> None:
+        self.sources, self.components, self.sampling_rate = sources, components, sampling_rate
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: BaseICA,
+        X: ArrayLike,
+        *,
+        components: Any = None,
+        sampling_rate: float | None = None,
+        ax: Axes | None = None,
+    ) -> Self:
+        """Plot the sources of X, or only the given `components`."""
+        sources = to_host(estimator._sources(estimator._read(X, "transform")))
+        chosen = _chosen(estimator, components)
+        shown = sources if components is None else sources[:, chosen]
+        return cls(shown, chosen, sampling_rate).plot(ax)
+
+    def plot(self, ax: Axes | None = None) -> Self:
+        """Draw, into `ax` if given. A long trace is drawn as its envelope, so no spike is lost."""
+        n_samples, n_shown = self.sources.shape
+        ax = self._axes(ax, 9, min(1.2 + 0.4 * n_shown, 13))
+        rows = np.arange(0, n_samples, -(-n_samples // MAX_POINTS))
+        low, high = (extreme.reduceat(self.sources, rows) for extreme in (np.minimum, np.maximum))
+        lane = 2.1 * np.maximum(high.max(axis=0), -low.min(axis=0)) + 1e-300
+        time = rows / (self.sampling_rate or 1)
+        for k in range(n_shown):
+            style: dict[str, Any] = {"color": f"C{k % 2}", "linewidth": 0.6}
+            if len(rows) == n_samples:
+                ax.plot(time, k - low[:, k] / lane[k], **style)
+            else:
+                ax.fill_between(time, k - low[:, k] / lane[k], k - high[:, k] / lane[k], **style)
+        ax.set_yticks(*_ticks(list(self.components)), fontsize="small")
+        ax.set(ylim=(n_shown - 0.5, -0.5), ylabel="Component")
+        ax.set_xlabel("Time (s)" if self.sampling_rate else "Sample")
+        ax.margins(x=0)
+        return self
+
+
+class PatternsDisplay(_Display):
+    """How each source loads on the features, scaled to its largest loading.
+
+    Parameters
+    ----------
+    mixing : ndarray of shape (n_features, n_shown)
+    components : sequence of int
+        The number of each column.
+    feature_names : sequence of str, optional
+    """
+
+    def __init__(
+        self, mixing: Floats, components: Sequence[int] | Floats, feature_names: Any = None
+    ) -> None:
+        self.mixing, self.components, self.feature_names = mixing, components, feature_names
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: BaseICA,
+        *,
+        components: Any = None,
+        feature_names: Sequence[str] | None = None,
+        ax: Axes | None = None,
+    ) -> Self:
+        """Plot ``mixing_``, by default with the feature names seen in ``fit``."""
+        fit = estimator._on_host()
+        names = getattr(fit, "feature_names_in_", None) if feature_names is None else feature_names
+        chosen = _chosen(fit, components)
+        return cls(fit.mixing_[:, chosen], chosen, names).plot(ax)
+
+    def plot(self, ax: Axes | None = None) -> Self:
+        """Draw, into `ax` if given."""
+        n_features, n_shown = self.mixing.shape
+        names = range(n_features) if self.feature_names is None else list(self.feature_names)
+        if len(names) != n_features:
+            raise ValueError(f"There are {n_features} features, but {len(names)} feature_names.")
+        ax = self._axes(ax, min(3.5 + 0.3 * n_features, 14), min(1.8 + 0.3 * n_shown, 12))
+        scaled = (self.mixing / np.abs(self.mixing).max(axis=0)).T
+        self.image_ = ax.imshow(scaled, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
+        ax.set_xticks(*_ticks(names), rotation=90, fontsize="small", **AS_TEXT)
+        ax.set_yticks(*_ticks(list(self.components)), fontsize="small")
+        ax.set(xlabel="Feature", ylabel="Component")
+        ax.figure.colorbar(self.image_, ax=ax, label="Relative loading", fraction=0.04)
+        return self
+
+
+class NonlinearityDisplay(_Display):
+    """Each source's histogram, in grey, with its nonlinearity g over it on a scale of its own.
+
+    ``axes_`` holds a panel for each source.
+
+    Parameters
+    ----------
+    edges : ndarray of shape (n_shown, n_bins + 1)
+    mass : ndarray of shape (n_shown, n_bins)
+        The share of the samples between each pair of edges.
+    values : ndarray of shape (n_shown, n_bins + 1)
+        g at the edges.
+    components : sequence of int
+        The number of each source.
+    """
+
+    def __init__(
+        self, edges: Floats, mass: Floats, values: Floats, components: Sequence[int] | Floats
+    ) -> None:
+        self.edges, self.mass, self.values, self.components = edges, mass, values, components
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: BaseICA, *, components: Any = None, ax: Axes | None = None
+    ) -> Self:
+        """Plot the training sources' histograms, which the estimator keeps."""
+        fit = estimator._on_host()
+        marginals, chosen = fit._marginals(), _chosen(fit, components)
+        merged = 2 if marginals.n_samples > 20_000 else 4
+        edges = marginals.scale[:, None] * grid.EDGES[::merged]
+        mass = marginals.mass.reshape(len(edges), -1, merged).sum(axis=2)
+        values = fit.nonlinearity_.g(edges.T).T
+        return cls(edges[chosen], mass[chosen], values[chosen], chosen).plot(ax)
+
+    def plot(self, ax: Axes | None = None) -> Self:
+        """Draw, into the space of `ax` if given."""
+        n_columns = int(np.ceil(len(self.mass) ** 0.5))
+        n_rows = -(-len(self.mass) // n_columns)
+        ax = self._axes(ax, min(1 + 2.2 * n_columns, 14), min(0.6 + 1.7 * n_rows, 12))
+        ax.set_axis_off()
+        self.axes_ = []
+        for i, (edges, mass, g) in enumerate(zip(self.edges, self.mass, self.values)):
+            row, column = divmod(i, n_columns)
+            corner = (column / n_columns, (n_rows - 1 - row + 0.17) / n_rows)
+            panel = ax.inset_axes((*corner, 0.92 / n_columns, 0.8 / n_rows))
+            panel.set_in_layout(False)  # Measuring every panel's labels would take seconds.
+            first, last = np.searchsorted(mass.cumsum(), [0.002, 0.998])
+            first, last = max(first - 1, 0), min(last + 2, len(mass))
+            density, y = (mass / np.diff(edges))[first:last], edges[first : last + 1]
+            g = g[first : last + 1]
+            panel.stairs(density / density.max(), y, fill=True, color="0.8")
+            panel.plot(y, 0.5 + 0.5 * g / np.abs(g).max(), color="C0")
+            panel.text(0.04, 0.95, str(self.components[i]), transform=panel.transAxes, va="top")
+            panel.set(yticks=[], ylim=(0, 1.05))
+            panel.xaxis.set_major_locator(MaxNLocator(4))
+            panel.tick_params(labelsize="x-small", pad=1, length=2)
+            self.axes_.append(panel)
+        return self
+
+
+class ConvergenceDisplay(_Display):
+    """The relative gradient after each iteration. It jumps where nonlinearities are refitted.
+
+    Parameters
+    ----------
+    residuals : sequence of float
+    tol : float
+    name : str
+        The curve's label.
+    """
+
+    def __init__(self, residuals: Sequence[float], tol: float, name: str) -> None:
+        self.residuals, self.tol, self.name = residuals, tol, name
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: BaseICA, *, name: str | None = None, ax: Axes | None = None
+    ) -> Self:
+        """Plot ``residual_curve_``."""
+        fit = estimator._on_host()
+        return cls(fit.residual_curve_, fit.tol, name or type(fit).__name__).plot(ax)
+
+    def plot(self, ax: Axes | None = None) -> Self:
+        """Draw, into `ax` if given, with ``tol`` as a dotted line."""
+        ax = self._axes(ax, 6, 4)
+        steps = np.arange(1, len(self.residuals) + 1)
+        (self.line_,) = ax.semilogy(steps, np.maximum(self.residuals, 1e-16), ".-", label=self.name)
+        if self.tol:
+            ax.axhline(self.tol, color="0.4", linestyle=":")
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.set(xlabel="Iteration", ylabel="Relative gradient")
+        for text in ax.legend().get_texts():
+            text.set(**AS_TEXT)
+        return self
