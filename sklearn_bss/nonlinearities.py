@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._engine import grid
-from ._engine.arrays import Array, Constant, Floats, beside, is_on_device, namespace, total
+from ._engine.arrays import Array, Constant, Floats, beside, is_on_device, look_up, namespace, total
 from ._engine.samples import Kernel, Sums
 
 __all__ = ["Cubic", "Learned", "MuLaw", "Nonlinearity", "PiecewiseLinear"]
@@ -273,19 +273,13 @@ class Learned(Nonlinearity):
         tables, origin = Constant(self._tables()), Constant(grid.origins(self.scale.size))
 
         def kernel(t: Array, weights: Array | None) -> Sums:
-            xp, table = namespace(t), tables.like(t)
-            index = xp.reshape(grid.bin_index(t, origin), (-1,))
-            unchecked = {"mode": "wrap"} if xp is np else {}
-
-            def look_up(row: int) -> Array:
-                return xp.reshape(xp.take(table[row, :], index, **unchecked), t.shape)
-
-            cost, intercept = total(look_up(0), weights), look_up(1)
-            cost += total(intercept * t, weights) / 2
-            slope = look_up(2)
-            del index
-            intercept += slope * t
-            return intercept, slope, cost
+            table, index = tables.like(t), grid.bin_index(t, origin)
+            cost = total(look_up(table[0, :], index), weights)
+            h, slope = look_up(table[1, :], index), look_up(table[2, :], index)
+            del index  # The largest temporary.
+            cost += total(h * t, weights) / 2
+            h += slope * t
+            return h, slope, cost
 
         return kernel
 

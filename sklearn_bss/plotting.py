@@ -35,7 +35,7 @@ def _chosen(estimator: BaseICA, components: Any) -> Floats:
 
 def _ticks(labels: Sequence[Any]) -> tuple[Floats, list[str]]:
     positions = np.arange(0, len(labels), -(-len(labels) // MAX_LABELS))
-    return positions, [str(labels[position]) for position in positions]
+    return positions, [str(labels[position]) for position in positions.tolist()]
 
 
 class _Display:

@@ -10,6 +10,7 @@ Array: TypeAlias = Any  # Of any array API library, on any device.
 Floats: TypeAlias = NDArray[Any]  # A NumPy array on the host.
 
 ALIGNMENT = 256  # Tiles hold a multiple of this many rows, where they can.
+LONG = 8192  # Rows. Longer sums lose digits in float32.
 SMALL_PRODUCT = 10**6  # OpenBLAS's limit, in multiplications.
 
 
@@ -76,8 +77,9 @@ def _block_rows(tile: Array, width: int) -> int:
     """How many rows to multiply at a time, or 0 for all.
 
     BLAS does a small product without first packing its operands, which is up to twice as fast.
+    Short sums also keep float32 accurate.
     """
-    if isinstance(tile, np.ndarray) and tile.size * width > SMALL_PRODUCT:
+    if isinstance(tile, np.ndarray) and (tile.size * width > SMALL_PRODUCT or len(tile) > LONG):
         rows = gcd(len(tile), ALIGNMENT)
         while rows * tile.shape[1] * width > SMALL_PRODUCT:
             rows //= 2
@@ -109,7 +111,18 @@ def total(tile: Array, weights: Array | None) -> Array:
     """The weighted sum of a tile's rows, as a product, which is faster than `sum`."""
     if weights is None:
         weights = namespace(tile).ones(tile.shape[0], dtype=tile.dtype, device=tile.device)
+    if tile.ndim == 2 and tile.shape[0] > LONG and (rows := _block_rows(tile, 1)):
+        blocks = weights.reshape(-1, 1, rows) @ tile.reshape(-1, rows, tile.shape[1])
+        return blocks.sum(axis=(0, 1), dtype=float)
     return weights @ tile
+
+
+def look_up(table: Array, index: Array) -> Array:
+    """table[index], for indices that are known to be in range."""
+    if isinstance(table, np.ndarray):
+        return table.take(index, mode="wrap")
+    xp = namespace(table)
+    return xp.reshape(xp.take(table, xp.reshape(index, (-1,))), index.shape)
 
 
 def count(index: Array, weights: Array | None, length: int) -> Array:

@@ -59,7 +59,7 @@ class DaskRows(Rows):
         return dask.delayed(partial(_on_sample, function, count), pure=False)(parts).compute()
 
 
-def _summary(weights: Floats) -> tuple[float, ...]:
+def _summary(weights: Floats) -> tuple[Any, ...]:
     largest = weights.max(initial=0)
     return (
         np.count_nonzero(weights),

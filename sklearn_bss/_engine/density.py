@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from . import grid
-from .arrays import Array, Constant, Floats, namespace
+from .arrays import Array, Constant, Floats, look_up, namespace
 from .marginals import Marginals
 
 BANDWIDTHS = (0.5, 1, 1.7, 2.7, 4, 6, 9, 14)  # In bins.
@@ -24,35 +24,39 @@ def blur(width: float) -> Floats:
 
 
 def _smoothed(marginals: Marginals) -> Floats:
-    """Each histogram, smoothed by the bandwidths that best predict a left-out sample."""
+    """A blend of a Gaussian and of smoothed histograms, by how well each predicts a left-out row."""
     mass, n = marginals.mass, marginals.n_samples
+    gaussian = np.diff(ndtr(marginals.scale[:, None] * grid.EDGES))
     # One more sample, spread over all bins, gives tails that fall as 1 / y^2.
-    counts = np.array([n * mass @ blur(width) for width in BANDWIDTHS]) + 1 / grid.BINS
-    own = np.array([blur(width).diagonal() for width in BANDWIDTHS])[:, None]
-    fit = n * np.vecdot(mass, np.log(np.maximum(counts - own, 1 / grid.BINS)))
+    counts = n * np.array([gaussian, *(mass @ blur(width) for width in BANDWIDTHS)]) + 1 / grid.BINS
+    own = np.array([np.zeros(grid.BINS), *(blur(width).diagonal() for width in BANDWIDTHS)])
+    fit = n * np.vecdot(mass, np.log(np.maximum(counts - own[:, None], 1 / grid.BINS)))
     belief = np.exp(fit - fit.max(axis=0))
     return np.einsum("bk,bki->ki", belief / belief.sum(axis=0), counts) / (n + 1)
 
 
 def source_log_density(marginals: Marginals) -> Callable[[Array], Array]:
-    """A function from sources, of shape (rows, sources), to each row's log-density."""
+    """A function from sources, each divided by its grid's scale, to each row's log-density."""
     mass = np.pad(_smoothed(marginals), ((0, 0), (0, 1)), mode="edge")
-    level, rise = Constant(mass[:, :-1].ravel()), Constant(np.diff(mass).ravel())
-    # Half a bin back, to interpolate between the bins' centres.
-    origin, scale = Constant(grid.origins(len(mass)) - 0.5 + 1e-9), Constant(marginals.scale)
-    constant = float(np.log(grid.BINS_PER_UNIT / marginals.scale).sum())
+    mass *= grid.BINS_PER_UNIT
+    # Lines between the bins' centres, in a position that is half a bin back.
+    rise = np.diff(mass).ravel()
+    level, rises = Constant(mass[:, :-1].ravel() - rise * np.arange(len(rise))), Constant(rise)
+    origin = Constant(grid.origins(len(mass)) - 0.5 + 1e-9)
+    ones, constant = Constant(np.ones(len(mass))), -float(np.log(marginals.scale).sum())
 
-    def log_density(y: Array) -> Array:
-        xp, t = namespace(y), y / scale.like(y)
-        position = xp.reshape(grid.position(t, origin), (-1,))
-        index = xp.astype(position, xp.int64)
-        position -= xp.floor(position)
-        position *= xp.take(rise.like(y), index)
-        position += xp.take(level.like(y), index)
-        return (
-            xp.sum(xp.log(xp.reshape(position, t.shape)) - 2 * xp.log1p(xp.abs(t)), axis=1)
-            + constant
-        )
+    def log_density(t: Array) -> Array:
+        xp = namespace(t)
+        t = xp.clip(t, -1e100, 1e100)
+        density = grid.position(t, origin)
+        index = grid.whole_part(density)
+        density *= look_up(rises.like(t), index)
+        density += look_up(level.like(t), index)
+        t = xp.abs(t)
+        t += 1.0
+        t *= t
+        density /= t  # From bins of u to y.
+        return xp.log(density) @ ones.like(t) + constant
 
     return log_density
 

@@ -33,9 +33,14 @@ def position(t: Array, origin: Constant) -> Array:
     return u
 
 
+def whole_part(positions: Array) -> Array:
+    xp = namespace(positions)
+    # Two steps are twice as fast as one: only the first has a vector instruction everywhere.
+    return xp.astype(xp.astype(positions, xp.int32), xp.int64)
+
+
 def bin_index(t: Array, origin: Constant) -> Array:
-    xp = namespace(t)
-    return xp.astype(position(t, origin), xp.int64)
+    return whole_part(position(t, origin))
 
 
 def histograms(t: Array, weights: Array | None, origin: Constant) -> Array:

@@ -14,11 +14,11 @@ from .density import blur
 from .knees import choose_knees, huber_statistics
 from .marginals import Marginals
 
-PIECES_PER_CUBE_ROOT, MAX_PIECES = 1.3, 32
+PIECES_PER_CUBE_ROOT, MAX_PIECES = 1.3, 16
 BLUR = 1.0  # In bins. It bounds the slope of g on the levels of a discrete source.
 DOUBTFUL_SAMPLES = 4.0  # A piece with no more samples than this counts as noisier than it looks.
 POOL = 0.2
-BLOCK = 32  # Sources at a time, to bound the memory.
+BLOCK = 16  # Sources at a time, to bound the memory.
 
 
 def learn_scores(marginals: Marginals, smoothing: float = BLUR) -> Learned:
@@ -84,10 +84,7 @@ def _fit(mass: Floats, scale: Floats, n_samples: float) -> Floats:
 
     values = (piece_slopes[:, None, :] @ (ramps - means))[:, 0] * scale
     # Beyond the data, a g that kept falling would reward outputs for running away.
-    for end, beyond, hold in (
-        (0, knots[:, :1] > grid.EDGES, np.minimum),
-        (-1, knots[:, -1:] < grid.EDGES, np.maximum),
-    ):
+    for end, beyond in ((0, knots[:, :1] > grid.EDGES), (-1, knots[:, -1:] < grid.EDGES)):
         falling = np.minimum(piece_slopes[:, end, None], 0)
         values -= beyond * falling * (grid.EDGES - knots[:, end, None]) * scale
     return values

@@ -14,6 +14,15 @@ def polar(M: Floats) -> Floats:
     return left @ right
 
 
+def principal_axes(M: Floats) -> tuple[Floats, Floats]:
+    """The squared singular values, largest first, and the right singular vectors as rows."""
+    values, vectors = np.linalg.eigh(M.T @ M)
+    if values[0] > 1e-10 * values[-1]:
+        return values[::-1], vectors.T[::-1]
+    _, sizes, right = np.linalg.svd(M, full_matrices=False)
+    return sizes**2, right
+
+
 def gram_schmidt(M: Floats) -> Floats:
     """Orthonormalise the rows in order."""
     return np.linalg.qr(M.T)[0].T

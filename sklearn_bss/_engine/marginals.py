@@ -37,7 +37,7 @@ class Marginals(NamedTuple):
         g = (at_edges[1:] + at_edges[:-1]) / 2
 
         def mean(values: Floats) -> Floats:
-            return np.vecdot(mass, values, axis=0)
+            return np.einsum("bk,bk->k", mass, values)
 
         y, g = y - mean(y), g - mean(g)
         # Binning changes the variance a little. The regression of g on y is not fooled by that.

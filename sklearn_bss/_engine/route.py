@@ -19,20 +19,19 @@ from .equations import Equations, Ordered, Orthogonal, Point, Symmetric
 from .iterate import Progress, iterate
 from .linalg import polar, unit_rows
 from .marginals import Marginals, measure_marginals, pause_together
-from .samples import Rows, Whitened
+from .samples import SMALL, Rows, Whitened
 from .untangle import untangle
 from .updates import Solver, SteadiedFixedPoint
 from .whitening import Whitening
 
-SMALL = 2**16  # Entries up to which everything runs in float64, on all the rows.
 FLOAT32_TOL = 2e-5  # The least residual that float32 passes can vouch for.
 MIN_SAMPLE, SAMPLE_PER_SOURCE, MAX_SAMPLE_ENTRIES = 4096, 128, 2**22
 SAMPLE_GROWTH = 6
-SAMPLE_TOL = 0.2  # In standard errors of the sample's gradient.
+SAMPLE_TOL = 0.3  # In standard errors of the sample's gradient.
 MIN_ROWS_PER_SOURCE = 5  # With fewer, a histogram says more of the fit than of the source.
 START_STEPS, START_TURN = 50, 0.1
 # A round fits the nonlinearities, then takes this many steps or cuts the residual this much.
-MAX_ROUNDS, ROUND_STEPS, ROUND_GAIN = 12, 5, 20
+MAX_ROUNDS, ROUND_STEPS, ROUND_GAIN = 12, 6, 20
 AGREED = 5  # The rounds end when a refit leaves a residual within this many times tol.
 
 
@@ -44,6 +43,7 @@ class Recipe:
     solver: Solver
     adapt: Callable[[Marginals], Equations] | None = None
     is_plain: bool = False  # No warm-up and no float32.
+    warm_up_solver: Solver | None = None  # For samples of the rows, if not `solver`.
 
 
 class Solution(NamedTuple):
@@ -79,13 +79,15 @@ def separate(
         samples = whiten(rows, exact=True)
         guess = _plain_start(samples, recipe, W, progress)
     else:
-        guess = Guess(W, recipe.solver)
+        guess = Guess(W, recipe.warm_up_solver or recipe.solver)
         for n_rows in _sample_sizes(rows.n_rows, len(W)):
             guess = rows.on_sample(
                 n_rows, partial(_warm_up, whiten, recipe, guess, progress.max_iter)
             )
         samples = whiten(rows)
         guess = _start(samples, recipe, guess, progress)
+        if recipe.warm_up_solver:
+            guess = guess._replace(solver=recipe.solver)
 
     is_rough = samples.precision == "float32"
     target = max(0.95 * tol, FLOAT32_TOL) if is_rough else tol
@@ -152,14 +154,20 @@ def _start(samples: Whitened, recipe: Recipe, guess: Guess, progress: Progress) 
             W[guess.faint] = untangle(samples, point.W, point.bend)
         return guess._replace(W=W)
     point = _cubic(samples, guess.W, progress)
-    W, marginals = point.W, None
-    if isinstance(recipe.equations, Ordered):
-        # Each unit passes its error on to the later ones, so the clearest go first.
-        W = W[np.argsort(-point.bend)]
-    if _adapts(recipe, samples) and len(W) > 1:
+    W, marginals, equations = point.W, None, recipe.equations
+    if len(W) == 1 or progress.is_over:
+        return Guess(W, guess.solver, is_warm=True)
+    if recipe.adapt and _can_adapt(samples):
         W = untangle(samples, W, point.bend)
         marginals = measure_marginals(samples, W)
         marginals = marginals._replace(pause_together=pause_together(samples, W, marginals))
+    if isinstance(equations, Ordered):
+        # Each unit passes its error on to the later ones, so the most accurate go first.
+        if recipe.adapt and marginals:
+            equations = recipe.adapt(marginals)
+        statistics = (marginals or measure_marginals(samples, W)).describe(equations.nonlinearity)
+        order = np.argsort(statistics.gamma / (statistics.tau**2 + 1e-300))
+        W, marginals = W[order], marginals and marginals.rearranged(order, np.ones(len(W)))
     return Guess(W, guess.solver, marginals, is_warm=True)
 
 
@@ -180,8 +188,8 @@ def _below(tol: float) -> Callable[[Point], bool]:
     return lambda point: point.residual < tol
 
 
-def _adapts(recipe: Recipe, samples: Whitened) -> bool:
-    return bool(recipe.adapt) and samples.count >= MIN_ROWS_PER_SOURCE * len(samples.whitening)
+def _can_adapt(samples: Whitened) -> bool:
+    return samples.count >= MIN_ROWS_PER_SOURCE * len(samples.whitening)
 
 
 def _refine(
@@ -191,7 +199,7 @@ def _refine(
     W, solver, marginals = guess.W, guess.solver, guess.start
     equations = copy(recipe.equations)  # It remembers signs, which hold for one sample only.
     misfits: list[float] = []
-    adapt = recipe.adapt if _adapts(recipe, samples) else None
+    adapt = recipe.adapt if _can_adapt(samples) else None
     for rounds_left in reversed(range(MAX_ROUNDS if adapt else 1)):
         if adapt:
             marginals = measure_marginals(samples, W, marginals)
@@ -199,7 +207,7 @@ def _refine(
         point = equations.evaluate(samples, W)
         # Where refits stop bringing agreement nearer, as on flat ground, any of them serves.
         misfits.append(point.residual)
-        has_stalled = len(misfits) > 3 and misfits[-1] > misfits[-2] / 2
+        has_stalled = len(misfits) > 2 and misfits[-1] > misfits[-2] / 2
         if point.residual < AGREED * tol or has_stalled or not rounds_left or progress.is_over:
             break
         is_done = _below(max(tol, point.residual / ROUND_GAIN))

@@ -30,9 +30,10 @@ Kernel: TypeAlias = Callable[[Array, Array | None], Sums]
 
 # Tiles near a MiB in float32 stay in cache, and are large enough that threads seldom meet at the
 # interpreter's lock. Smaller data get smaller tiles, to keep temporaries in proportion.
-SMALL_TILE, LARGE_TILE, TILE_SHARE = 2**17, 2**18, 20
+SMALL_TILE, LARGE_TILE, TILE_SHARE = 2**17, 2**18, 24
 WIDE_TILE, WIDE_TILE_ROWS = 2**19, 1024  # Matrix products need rows, even if those are long.
 DEVICE_TILE = 2**25  # An accelerator wants few, large calls.
+SMALL = 2**16  # Entries. No more than this are one tile, in float64, and are never sampled.
 GOLDEN_RATIO = 0.6180339887498949
 
 
@@ -54,9 +55,10 @@ def tile_spans(n_rows: int, width: int, on_host: bool = True) -> list[slice]:
     entries = min(max(n_rows * width // TILE_SHARE, SMALL_TILE), LARGE_TILE)
     entries = max(entries, min(WIDE_TILE_ROWS * width, WIDE_TILE)) if on_host else DEVICE_TILE
     n_tiles = -(-n_rows * width // entries)
-    if n_tiles <= 1:
+    if n_rows * width <= SMALL or not on_host and n_tiles == 1:
         return [slice(0, n_rows)]
-    n_tiles = min(n_tiles + n_tiles % 2, n_rows)  # An even number shares out evenly.
+    if n_tiles > 1:
+        n_tiles = min(n_tiles + n_tiles % 2, n_rows)  # An even number shares out evenly.
     step = ALIGNMENT if n_rows >= ALIGNMENT * n_tiles else 1
     ends = [i * (n_rows // step) // n_tiles * step for i in range(n_tiles + 1)]
     return [slice(*pair) for pair in pairwise([*ends, n_rows]) if pair[0] < pair[1]]
@@ -99,9 +101,10 @@ class Rows:
                 self.index = np.flatnonzero(weights)
                 self.n_rows = len(self.index)
             if self.n_rows:
-                self.scale_weights(self.n_rows, weights.sum(), np.square(weights / weights.max()).sum(),
-                           weights.max())  # fmt: skip
-                if weights.max() == weights.min(where=weights > 0, initial=np.inf):
+                largest = weights.max()
+                squares = np.square(weights / largest).sum()
+                self.scale_weights(self.n_rows, weights.sum(), squares, largest)
+                if largest == weights.min(where=weights > 0, initial=np.inf):
                     self.weights = None
 
     def scale_weights(

@@ -26,7 +26,7 @@ SMOOTHINGS, STEPS = (24, 20, 14, 10, 6, 6), 5
 
 def untangle(samples: Whitened, W: Floats, kurtosis: Floats) -> Floats:
     W, is_tangled = _turn_pairs(samples, W)
-    is_tangled |= np.count_nonzero(np.abs(kurtosis) < FAINT_KURTOSIS) > 3
+    is_tangled |= bool(np.sum(np.abs(kurtosis) < FAINT_KURTOSIS) > 3)
     for smoothing in SMOOTHINGS:
         if not is_tangled or len(W) == 2:
             break
@@ -35,7 +35,7 @@ def untangle(samples: Whitened, W: Floats, kurtosis: Floats) -> Floats:
         start = equations.evaluate(samples, W)
         end = iterate(samples, equations, QuasiNewton(), start, Progress(STEPS), lambda _: False)
         W, is_tangled = _turn_pairs(samples, end.W)
-        is_tangled |= (end.bend > 1.5 * start.bend + 0.03).any()  # A source is still emerging.
+        is_tangled |= any(end.bend > 1.5 * start.bend + 0.03)  # A source is still emerging.
     return W
 
 

@@ -4,11 +4,12 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import null_space
 from scipy.sparse.linalg import lobpcg
 
 from .arrays import Constant, Floats, weigh
 from .covariance import Probe, Spread, measure_spread
-from .linalg import square_roots
+from .linalg import principal_axes, square_roots
 from .samples import Rows, Sums, Tile, Whitened, centred
 
 TRUNCATE_ABOVE = 2000  # With more rows and columns than this, only leading axes are computed,
@@ -55,7 +56,10 @@ class Reduction(NamedTuple):
             values, vectors = _wide_axes(rows, spread, self.rank_tol)
         values, vectors = self.within_rank(values, vectors, spread)
         whitening = from_axes(values, vectors, spread)
-        if values[-1] < 1e-6 * values[0]:
+        is_noisy = len(values) < len(vectors) <= rows.n_rows and spread.rounding.max() > 1e-6
+        if is_noisy:
+            whitening = _trusting_precise_columns(whitening, vectors, spread)
+        if is_noisy or values[-1] < 1e-6 * values[0]:
             whitening = _polished(rows, whitening)
         return self.reduce(whitening)
 
@@ -72,11 +76,10 @@ class Reduction(NamedTuple):
         if wanted is None or wanted >= rank:
             return whitening
         loadings = whitening.inverse / whitening.deviation.max()
-        # An SVD keeps axes apart that are 1e-8 of the largest; their squares would not be.
-        _, sizes, turn = np.linalg.svd(loadings, full_matrices=False)
-        turn = turn * _signs(loadings @ turn.T)[:, None]
+        variances, turn = principal_axes(loadings)
+        turn = turn * np.copysign(1.0, turn @ (_tie_breaker(len(loadings)) @ loadings))[:, None]
         if isinstance(wanted, float):
-            shares = np.cumsum(sizes**2) / np.sum(sizes**2)
+            shares = variances.cumsum() / variances.sum()
             wanted = min(int(np.searchsorted(shares, wanted, side="right")) + 1, rank)
         return whitening.turned(turn, wanted)
 
@@ -119,7 +122,7 @@ def from_axes(values: Floats, vectors: Floats, spread: Spread) -> Whitening:
         log_volume = np.log(deviation[varies]).sum()
     else:
         order, unit = np.argsort(-deviation), deviation.max()  # QR is accurate on sorted rows.
-        sides = np.linalg.qr(vectors[order] * (deviation[order, None] / unit), "r").diagonal()
+        sides = np.diagonal(np.linalg.qr(vectors[order] * (deviation[order, None] / unit), "r"))
         log_volume = np.log(np.abs(sides) + 1e-300).sum() + len(values) * np.log(unit)
     matrix = (vectors / roots).T * (varies / (deviation + ~varies))
     inverse = vectors * roots * deviation[:, None]
@@ -140,9 +143,13 @@ def symmetric_whitening(spread: Spread, smallest: float) -> Whitening | None:
     return Whitening(spread.mean, inverse_root, root, len(root), spread.deviation, log_det)
 
 
+def _tie_breaker(length: int) -> Floats:
+    """Its product with an axis gives a sign that rounding cannot flip, even if entries tie."""
+    return np.sqrt(np.arange(2.0, length + 2))
+
+
 def _signs(axes: Floats) -> Floats:
-    """Signs that rounding cannot flip, even where an axis has entries of equal size."""
-    return np.copysign(1.0, np.sqrt(np.arange(2.0, len(axes) + 2)) @ axes)
+    return np.copysign(1.0, _tie_breaker(len(axes)) @ axes)
 
 
 def _wide_axes(rows: Rows, spread: Spread, rank_tol: float) -> tuple[Floats, Floats]:
@@ -154,6 +161,15 @@ def _wide_axes(rows: Rows, spread: Spread, rank_tol: float) -> tuple[Floats, Flo
     variances, turn = np.linalg.eigh(x @ x.T)
     real = variances > max(rank_tol**2, 1e-15) * variances[-1]
     return variances[real], x.T @ (turn[:, real] / np.sqrt(variances[real]))
+
+
+def _trusting_precise_columns(whitening: Whitening, axes: Floats, spread: Spread) -> Whitening:
+    """Blame what lies outside the rank on the coarsely stored columns, not on all alike."""
+    outside, noise = null_space(axes.T), spread.rounding[:, None] ** 2 + 1e-16
+    blame = noise * outside @ np.linalg.inv(outside.T @ (noise * outside))
+    inverse_deviation = (spread.deviation > 0) / (spread.deviation + (spread.deviation == 0))
+    correction = whitening.matrix * spread.deviation @ blame @ (outside.T * inverse_deviation)
+    return whitening._replace(matrix=whitening.matrix - correction)
 
 
 def _polished(rows: Rows, whitening: Whitening) -> Whitening:

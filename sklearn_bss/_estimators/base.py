@@ -86,8 +86,8 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
         reporter = Reporter(self, X, y, sample_weight)
         with tile_threads():
             attributes = self._fit(rows, features, reporter)
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update(attributes)
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(attributes)
         reporter.end()
         return self
 

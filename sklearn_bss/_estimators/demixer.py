@@ -225,7 +225,9 @@ class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if not is_on_device(self.mean_):
             return self
         twin = copy(self)
-        vars(twin).update({name: to_host(a) for name, a in vars(self).items() if is_on_device(a)})
+        twin.__dict__.update(
+            {name: to_host(a) for name, a in vars(self).items() if is_on_device(a)}
+        )
         return twin
 
     def _read(self, X: Any, method: str) -> Array:
@@ -280,8 +282,9 @@ class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return Marginals(self._histograms, self._grid_scale, fourth, self._histogram_count)
 
     def _log_likelihood(self) -> Callable[[Array], Array]:
-        mean, unmixing = _constant(self.mean_), _constant(self.components_.T)
-        mixing, rest = _constant(self.mixing_.T), Constant(self._rest_whitening.T)
+        mean, scale = Constant(self.mean_), self._grid_scale
+        unmixing, mixing = Constant(self.components_.T / scale), Constant((self.mixing_ * scale).T)
+        rest = Constant(self._rest_whitening.T)
         of_sources = density.source_log_density(self._marginals())
         noise, n_rest = self._residual_deviation, len(self._rest_whitening)
         constant = self._log_det

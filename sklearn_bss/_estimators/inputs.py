@@ -15,8 +15,13 @@ from .._engine.covariance import check_finite
 from .._engine.samples import Rows, map_rows
 
 
+def _is_a(X: Any, module: str, name: str) -> bool:
+    """`isinstance` for a class of an optional library, without importing that library."""
+    return module in sys.modules and isinstance(X, getattr(sys.modules[module], name))
+
+
 def is_dask(X: Any) -> bool:
-    return isinstance(X, getattr(sys.modules.get("dask.array"), "Array", ()))
+    return _is_a(X, "dask.array", "Array")
 
 
 def as_array(X: Any) -> Array:
@@ -47,7 +52,7 @@ def _whole_rows(X: Array) -> Array:
 
 
 def feature_attributes(X: Any, data: Array) -> dict[str, Any]:
-    """`n_features_in_` and, for a data frame, `feature_names_in_`, without touching an estimator."""
+    """`n_features_in_` and any `feature_names_in_`, found without touching an estimator."""
     if isinstance(X, np.ndarray):
         return {"n_features_in_": data.shape[1]}
     blank = BaseEstimator()
@@ -112,8 +117,8 @@ def apply_to_rows(X: Array, function: Callable[[Array], Array], width: int) -> A
 
 def in_container_of(original: Any, values: Array) -> Any:
     """Give a data frame back for a data frame, with its labels."""
-    if isinstance(original, getattr(sys.modules.get("pandas"), "DataFrame", ())):
+    if _is_a(original, "pandas", "DataFrame"):
         return type(original)(values, index=original.index, columns=original.columns, copy=False)
-    if isinstance(original, getattr(sys.modules.get("polars"), "DataFrame", ())):
+    if _is_a(original, "polars", "DataFrame"):
         return type(original)(values, schema=original.columns, orient="row")
     return values

@@ -154,7 +154,7 @@ class AdaptiveNaturalGradientICA(BaseICA):
             )
         with tile_threads():
             attributes = self._on_host()._after_batch(rows)
-        vars(self).update(placed(attributes, self.mean_))
+        self.__dict__.update(placed(attributes, self.mean_))
         return self
 
     def _after_batch(self, rows: Rows) -> dict[str, Any]:
@@ -177,7 +177,7 @@ class AdaptiveNaturalGradientICA(BaseICA):
                 f"The rank of the stream has grown to {rank}, but the model keeps its {len(W)} "
                 "components. Call fit on a larger batch to model the new directions."
             )
-        attributes = model_attributes(*after) | {
+        attributes: dict[str, Any] = model_attributes(*after) | {
             "n_iter_": self.n_iter_ + 1,
             "converged_": residual < self.tol,
             "residual_curve_": [*self.residual_curve_[1 - CURVE_LENGTH :], residual],
@@ -197,8 +197,10 @@ class AdaptiveNaturalGradientICA(BaseICA):
         unadapted = PiecewiseLinear(
             1 if theta == "auto" else theta, 0 if isinstance(a, str) else np.min(a)
         )
-        solver = QuasiNewton() if isinstance(mu, str) else ScaledNaturalGradient(mu)
-        return Recipe(Free(unadapted), solver, partial(adapted_equations, theta, a))
+        equations, adapt = Free(unadapted), partial(adapted_equations, theta, a)
+        if isinstance(mu, str):
+            return Recipe(equations, QuasiNewton(), adapt)
+        return Recipe(equations, ScaledNaturalGradient(mu), adapt, warm_up_solver=QuasiNewton())
 
     def _solution_attributes(
         self, solution: Solution, order: Floats, signs: Floats

@@ -71,8 +71,8 @@ class ComponentRemover(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             chosen = chosen(fitted, fitted._sources(data))
         self.exclude_ = component_indices(chosen, fitted.n_components_).tolist()
         self.estimator_ = fitted
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update(feature_attributes(X, data))
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(feature_attributes(X, data))
         return self
 
     def transform(self, X: ArrayLike) -> Array:

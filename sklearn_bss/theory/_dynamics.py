@@ -54,7 +54,7 @@ def mean_dynamics(
     C = np.atleast_2d(np.asarray(start, dtype=float))
     if C.ndim != 2 or C.shape[1] != len(kappa) or not (C * kappa).any(axis=1).all():
         raise ValueError(
-            f"Each unit of start needs {len(kappa)} gains, with some on a source of nonzero kurtosis."
+            f"Each unit of start needs {len(kappa)} gains, some on a source with kurtosis."
         )
     path = [constrain(C)]
     for _ in range(n_iter):

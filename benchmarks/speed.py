@@ -1,0 +1,219 @@
+"""Time whole calls beside scikit-learn and Picard. A speed-up above 1 is in our favour."""
+
+import subprocess
+import sys
+import tracemalloc
+from functools import partial
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from common import (
+    Picard,
+    image_patches,
+    interference_db,
+    load_eeg,
+    report,
+    run,
+    save,
+    seconds,
+    synthetic,
+    timed,
+)
+from sklearn.decomposition import PCA, FastICA
+from sklearn.model_selection import GridSearchCV, KFold
+from threadpoolctl import threadpool_limits
+
+from sklearn_bss import AdaptiveNaturalGradientICA, CubicFastICA, PiecewiseFastICA
+from sklearn_bss._engine.moments import nonlinear_moments
+from sklearn_bss._engine.samples import Rows, Whitened
+from sklearn_bss.metrics import mutual_information_reduction
+from sklearn_bss.nonlinearities import Cubic, Learned, PiecewiseLinear
+
+OURS = {
+    "Cubic": CubicFastICA,
+    "Piecewise, theta=1": partial(PiecewiseFastICA, theta=1),
+    "Piecewise": PiecewiseFastICA,
+    "Natural gradient": AdaptiveNaturalGradientICA,
+}
+LARGE = [(16, 200_000), (16, 1_000_000), (32, 200_000), (64, 50_000), (64, 250_000),
+         (128, 100_000), (256, 50_000), (256, 150_000)]  # fmt: skip
+SMALL = [(2, 200), (2, 5000), (4, 1000), (10, 200), (10, 1000), (10, 5000)]
+
+
+def fit_time(estimator, X, **options):
+    return timed(lambda: estimator.fit(X), **options)[0]
+
+
+def large(arguments):
+    def races(work, X, quality, contests):
+        for peer_name, peer, targets in contests:
+            peer_time = fit_time(peer, X)
+            for name, target in targets.items():
+                time = fit_time(ours := OURS[name](), X)
+                yield [work, name, peer_name, seconds(time), seconds(peer_time),
+                       round(peer_time / time, 1), target, quality(ours), quality(peer)]  # fmt: skip
+
+    def rows(seed):
+        real = {"EEG": (load_eeg(arguments.data), 15, 10)} if arguments.data else {}
+        for work, (X, first, second) in (real | {"Patches": (image_patches(seed), 10, 5)}).items():
+            contests = [
+                ("FastICA", FastICA(max_iter=1000, random_state=seed), {"Piecewise": first}),
+                ("Picard", Picard(random_state=seed), {"Natural gradient": second}),
+            ]
+            yield from races(work, X, partial(bits, X), contests)
+        for shape in LARGE:
+            X, A = synthetic(*shape, seed)
+            peer = partial(FastICA, whiten_solver="eigh", random_state=seed)
+            contests = [
+                ("FastICA, cube", peer(fun="cube"), {"Cubic": 10}),
+                ("FastICA", peer(), {"Piecewise, theta=1": 10, "Piecewise": 5}),
+            ]
+            yield from races("{} x {:,}".format(*shape), X, partial(in_decibels, A), contests)
+
+    header = ["Data", "Ours", "Peer", "Our time", "Peer's time", "Speed-up", "Target",
+              "Our quality", "Peer's quality"]  # fmt: skip
+    table = report(arguments, "speed_large", header, rows(arguments.seed))
+    figure, ax = plt.subplots(figsize=(7, 7), layout="constrained")
+    labels = [f"{row[0]}: {row[1]}" for row in table]
+    ax.barh(labels, [row[5] for row in table], color=[f"C{list(OURS).index(r[1])}" for r in table])
+    ax.plot([row[6] for row in table], labels, "k|", markersize=12, label="target")
+    ax.set(xlabel="Times as fast as the peer", ylim=(len(table) - 0.5, -0.5))
+    ax.legend()
+    save(arguments, "speed_large", figure)
+
+
+def bits(X, fit):
+    return f"{mutual_information_reduction(fit.components_, X):.2f} bits"
+
+
+def in_decibels(A, fit):
+    return f"{interference_db(fit, A):.1f} dB"
+
+
+def small(arguments):
+    def rows():
+        for shape in SMALL:
+            mixtures = [synthetic(*shape, arguments.seed + i)[0] for i in range(8)]
+            # Only extended Picard can separate uniform sources.
+            contestants = [FastICA(random_state=0), Picard(extended=True)]
+            contestants += [make() for make in OURS.values()]
+            peer, picard, *ours = (np.mean([fit_time(e, X) for X in mixtures]) for e in contestants)
+            ratios = [peer / time for time in ours[:3]] + [picard / ours[3]]
+            yield ["{} x {}".format(*shape), seconds(peer), seconds(picard), *np.round(ratios, 2)]
+
+    report(arguments, "speed_small", ["Data", "FastICA", "Picard", *OURS], rows())
+
+
+def search(arguments):
+    if arguments.data is None:
+        return
+    X, thetas = load_eeg(arguments.data), [0.25, 0.5, 1, 1.5, 2]
+    peer = FastICA(max_iter=1000, random_state=arguments.seed)
+    # FastICA has no theta, so its 25 fits are the five folds' fits five times over.
+    peer_time = len(thetas) * sum(fit_time(peer, X[train]) for train, _ in KFold(5).split(X))
+
+    def rows():
+        for n_jobs in (1, 2):
+            grid = GridSearchCV(PiecewiseFastICA(), {"theta": thetas}, n_jobs=n_jobs, refit=False)
+            time = fit_time(grid, X)
+            yield [n_jobs, seconds(time), seconds(peer_time), round(peer_time / time, 1)]
+
+    report(
+        arguments, "speed_search", ["n_jobs", "Our search", "FastICA's fits", "Speed-up"], rows()
+    )
+
+
+def passes(arguments):
+    def rows():
+        for m in (32, 64, 128, 256):
+            X, W = synthetic(m, 2**23 // m, arguments.seed)[0], np.eye(m, dtype="float32")
+            samples = Whitened(Rows(X), np.zeros(m), np.eye(m), "float32", keep=True)
+            learned = Learned(np.full(m, 3), np.ones((m, 257)))
+
+            def products(samples=samples, W=W):
+                for tile, _ in samples.tiles:
+                    tile.T @ (tile @ W)
+
+            with threadpool_limits(1):
+                floor = timed(products)[0]
+                costs = [
+                    timed(partial(nonlinear_moments, samples, W, g))[0]
+                    for g in (Cubic(), PiecewiseLinear(1), learned)
+                ]
+            yield [m, *np.round(np.array(costs) / floor, 2)]
+
+    report(arguments, "speed_passes", ["Sources", "Cube", "One knee", "Learned score"], rows())
+
+
+def peak_memory(function):
+    tracemalloc.start()
+    function()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def growth(arguments):
+    few, many = (synthetic(32, n, arguments.seed)[0] for n in (100_000, 1_000_000))
+
+    def rows():
+        for name, make in (OURS | {"FastICA": partial(FastICA, random_state=0)}).items():
+            peaks = [peak_memory(partial(make().fit, X)) / X.nbytes for X in (few, many)]
+            ratio = fit_time(make(), many) / fit_time(make(), few)
+            yield [name, *np.round(peaks, 2), round(ratio, 1)]
+
+    header = ["Estimator", "Memory, 100,000 rows", "Memory, a million rows", "Time ratio"]
+    report(arguments, "speed_growth", header, rows())
+
+
+def other(arguments):
+    X = synthetic(32, 1_000_000, arguments.seed)[0]
+    part, single = X[:100_000], X.astype("float32")
+    ours, peer = PiecewiseFastICA().fit(part), FastICA(random_state=0).fit(part)
+    ours32, peer32 = (type(e)(random_state=0).fit(single[:100_000]) for e in (ours, peer))
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(part))
+    wide = part[:20_000, :10] @ np.random.default_rng(0).normal(size=(10, 1000))
+    wide += np.random.default_rng(1).normal(size=wide.shape)
+
+    def fits(data, estimator=None, weights=None, **options):
+        estimator = estimator or PiecewiseFastICA(**options)
+        peer = FastICA(whiten_solver="eigh", random_state=0, **options)
+        return partial(estimator.fit, data, sample_weight=weights), partial(peer.fit, data)
+
+    def calls(method, data, fitted=(ours, peer)):
+        return [partial(getattr(estimator, method), data) for estimator in fitted]
+
+    def imports(module):
+        return partial(subprocess.run, [sys.executable, "-c", f"import {module}"], check=True)
+
+    cases = {
+        "transform, one row": calls("transform", X[:1]),
+        "transform, a million rows": calls("transform", X),
+        "transform, a million rows of float32": calls("transform", single, (ours32, peer32)),
+        "inverse_transform, one row": calls("inverse_transform", X[:1]),
+        "inverse_transform, a million rows": calls("inverse_transform", X),
+        "inverse_transform, float32": calls("inverse_transform", single, (ours32, peer32)),
+        "score, a million rows (peer: PCA)": calls("score", X, (ours, PCA().fit(part))),
+        "fit, mu=255": fits(part, PiecewiseFastICA(mu=255)),
+        "fit, mu=1/255": fits(part, PiecewiseFastICA(mu=1 / 255)),
+        "fit, deflation": fits(part, algorithm="deflation"),
+        "fit, natural gradient with mu=0.35": fits(part, AdaptiveNaturalGradientICA(mu=0.35)),
+        "fit, weights": fits(part, weights=weights),
+        "fit, DataFrame": fits(pd.DataFrame(part)),
+        "fit, Fortran order": fits(np.asfortranarray(part)),
+        "fit, float32": fits(single[:100_000]),
+        "fit, 10 components of 1000 columns": fits(wide, n_components=10),
+        "import": (imports("sklearn_bss"), imports("sklearn.decomposition")),
+    }
+
+    def rows():
+        for name, functions in cases.items():
+            time, peer_time = (timed(function)[0] for function in functions)
+            yield [name, seconds(time), seconds(peer_time), round(peer_time / time, 2)]
+
+    report(arguments, "speed_other", ["Call", "Ours", "scikit-learn", "Speed-up"], rows())
+
+
+if __name__ == "__main__":
+    run(__doc__, [large, small, search, passes, growth, other])

@@ -1,0 +1,113 @@
+"""Small, seeded versions of the accuracy benchmarks."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import decibels, mixture, worst_correlation
+from sklearn.decomposition import FastICA
+
+from sklearn_bss import AdaptiveNaturalGradientICA, CubicFastICA, PiecewiseFastICA
+from sklearn_bss.datasets import BACH_JORDAN, CHAO_DOUGLAS
+from sklearn_bss.metrics import amari_error, interference, mutual_information_reduction
+
+ADAPTIVE = [PiecewiseFastICA, AdaptiveNaturalGradientICA]
+DATA = Path(os.environ.get("SKLEARN_BSS_DATA", Path(__file__).parents[2] / "shared" / "data"))
+needs_recordings = pytest.mark.skipif(not DATA.is_dir(), reason="the recordings are not at hand")
+peer_may_not_converge = pytest.mark.filterwarnings("ignore:FastICA did not converge")
+
+
+def mean_error(make, problems, metric):
+    return np.mean([metric(make().fit(X).components_, A) for X, _, A in problems])
+
+
+def peer():
+    return FastICA(random_state=0)
+
+
+@peer_may_not_converge
+def test_bach_jordan():
+    rng = np.random.default_rng(0)
+    problems = [mixture(2000, rng.choice(BACH_JORDAN, 8), seed) for seed in range(20)]
+    theirs = mean_error(peer, problems, amari_error)
+    assert mean_error(PiecewiseFastICA, problems, amari_error) < 0.6 * theirs
+    assert mean_error(AdaptiveNaturalGradientICA, problems, amari_error) < 0.5 * theirs
+
+
+@pytest.mark.parametrize("Estimator", ADAPTIVE)
+@pytest.mark.parametrize("density", "jnq")
+def test_densities_on_which_fixed_nonlinearities_fail(Estimator, density):
+    problems = [mixture(1000, [density] * 2, seed) for seed in range(15)]
+    assert mean_error(Estimator, problems, amari_error) < 0.06
+
+
+@pytest.mark.parametrize("Estimator", ADAPTIVE)
+def test_many_faint_sources_that_a_sample_of_the_rows_cannot_separate(Estimator):
+    X, _, A = mixture(20_000, list("qjnl") * 6)
+    assert decibels(Estimator().fit(X), A) < -22
+
+
+@pytest.mark.parametrize(
+    ("Estimator", "target"),
+    [(CubicFastICA, -23), (PiecewiseFastICA, -30), (AdaptiveNaturalGradientICA, -34)],
+)
+def test_chao_and_douglas_mixture(Estimator, target):
+    problems = [mixture(5000, CHAO_DOUGLAS, seed) for seed in range(10)]
+    assert 10 * np.log10(mean_error(Estimator, problems, interference)) < target
+
+
+@peer_may_not_converge
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng, shape: rng.standard_t(2, shape),
+        lambda rng, shape: rng.standard_cauchy(shape),
+        lambda rng, shape: rng.lognormal(size=shape),
+        lambda rng, shape: rng.poisson(1, shape),
+        lambda rng, shape: rng.random(shape) < 0.2113,
+        lambda rng, shape: rng.normal(size=shape) * (rng.random(shape) < 0.1),
+    ],
+    ids=["t(2)", "Cauchy", "skewed", "counts", "zero kurtosis", "mostly zeros"],
+)
+@pytest.mark.filterwarnings("ignore:Rows .* far larger")
+def test_awkward_sources_at_small_sizes(draw):
+    rng, problems = np.random.default_rng(0), []
+    for _ in range(12):
+        S, A = draw(rng, (400, 3)), rng.normal(size=(3, 3))
+        problems.append((S / S.std(axis=0) @ A.T, S, A))
+    limit = 10**0.05 * mean_error(peer, problems, interference)
+    assert all(mean_error(Estimator, problems, interference) < limit for Estimator in ADAPTIVE)
+
+
+@pytest.mark.parametrize("n_gaussian", [0, 1, 2, 5])
+def test_gaussian_sources_are_marked_and_harm_no_other(ICA, n_gaussian):
+    X, S, _ = mixture(5000, ["laplace", "uniform", "binary"] + ["gaussian"] * n_gaussian)
+    fit = ICA().fit(X)
+    assert fit.converged_
+    assert fit.n_iter_ < 60
+    assert (~fit.identifiable_).sum() == (n_gaussian if n_gaussian > 1 else 0)
+    assert worst_correlation(S[:, :3], fit.transform(X)[:, fit.identifiable_]) > 0.98
+
+
+def test_sources_that_pause_together(ICA):
+    X, S, A = mixture(20_000, ["laplace"] * 6)
+    S[:12_000] *= 0.01
+    assert decibels(ICA().fit(S @ A.T), A) < -22
+
+
+@needs_recordings
+def test_mixed_audio(ICA):
+    S = np.load(DATA / "audio_sources.npz")["S"].astype(float)
+    X = S / S.std(axis=0) @ np.random.default_rng(0).normal(size=(10, 10))
+    assert worst_correlation(S, ICA().fit_transform(X)) >= 0.995
+
+
+@needs_recordings
+@pytest.mark.parametrize(("Estimator", "bits"), list(zip(ADAPTIVE, [157.61, 157.8])))
+def test_eeg(Estimator, bits):
+    from scipy import signal
+
+    high_pass = signal.butter(4, 1, "highpass", fs=160, output="sos")
+    X = signal.sosfiltfilt(high_pass, np.load(DATA / "eeg_motor_imagery.npz")["X"] * 1.0, axis=0)
+    assert mutual_information_reduction(Estimator().fit(X).components_, X) > bits

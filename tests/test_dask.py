@@ -1,0 +1,101 @@
+"""Dask arrays, on a real cluster of two worker processes."""
+
+import contextlib
+import os
+import signal
+
+import numpy as np
+import pytest
+from helpers import assert_same_fit, mixture
+
+from sklearn_bss import PiecewiseFastICA
+
+da = pytest.importorskip("dask.array")
+distributed = pytest.importorskip("distributed")
+
+X = mixture(60_000)[0]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with (
+        distributed.LocalCluster(host="127.0.0.1", silence_logs=50, **options) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.mark.parametrize("chunks", [(20_000, 4), (25_000, 3), ((0, 1, 59_990, 9), (4,))])
+def test_any_chunking_gives_the_in_memory_fit(ICA, chunks):
+    data, expected = da.from_array(X, chunks), ICA().fit(X)
+    fit = ICA().fit(data)
+    assert_same_fit(fit, expected, atol=2e-4)
+    assert fit.score(data) == pytest.approx(expected.score(X), abs=1e-4)
+
+
+@pytest.mark.parametrize("lazy", [True, False])
+def test_weights(lazy):
+    weights = np.arange(len(X)) // 10_000 % 3  # One block is all zeros, and each is constant.
+    data, given = da.from_array(X, (10_000, 4)), da.from_array(weights, 7000) if lazy else weights
+    fit = PiecewiseFastICA().fit(data, sample_weight=given)
+    assert_same_fit(fit, PiecewiseFastICA().fit(X, sample_weight=weights), atol=2e-4)
+    assert fit.score(data, sample_weight=given) == pytest.approx(
+        fit.score(X, sample_weight=weights)
+    )
+
+
+def test_transforms_are_lazy():
+    fit, single = PiecewiseFastICA().fit(X), X.astype("float32")
+
+    def unreadable(block):
+        raise RuntimeError("computed")
+
+    never = da.from_array(X, (20_000, 4)).map_blocks(unreadable, meta=X[:0, :0])
+    assert fit.inverse_transform(fit.transform(never)).shape == X.shape
+    data = da.from_array(single, (20_000, 3))
+    for method in (fit.transform, fit.inverse_transform, fit.score_samples):
+        lazy = method(data)
+        assert (type(lazy), lazy.dtype) == (da.Array, np.float32)
+        np.testing.assert_allclose(lazy.compute(), method(single), atol=1e-5)
+
+
+def test_unknown_chunk_sizes():
+    data = da.from_array(X, (20_000, 4))
+    assert_same_fit(*(PiecewiseFastICA().fit(Z[Z[:, 0] < 5]) for Z in (data, X)), atol=2e-4)
+
+
+def test_glitches_and_gaps_are_reported():
+    spoiled = X.copy()
+    spoiled[45_000] = [1e6, -1e6, 3e6, 0]
+    with pytest.warns(UserWarning, match=r"Rows \[45000\]"):
+        fit = PiecewiseFastICA().fit(da.from_array(spoiled, (20_000, 4)))
+    assert_same_fit(fit, PiecewiseFastICA().fit(X), atol=2e-3)
+    spoiled[7, 0] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        PiecewiseFastICA().fit(da.from_array(spoiled, (20_000, 4)))
+
+
+class EndWorker:
+    """A callback that ends a process after the first iteration."""
+
+    def __init__(self, pid):
+        self.pid = pid
+
+    def setup(self, estimator, context):
+        pass
+
+    teardown = on_fit_task_begin = setup
+
+    def on_fit_task_end(self, estimator, context):
+        if context.task_name == "iteration" and context.task_id == 0:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGTERM)
+
+
+def test_a_fit_survives_the_loss_of_a_worker(client):
+    data, victim = da.from_array(X, (10_000, 4)).persist(), min(client.run(os.getpid).values())
+    fit = PiecewiseFastICA(tol=1e-7).set_callbacks(EndWorker(victim)).fit(data)
+    assert fit.n_iter_ > 1
+    assert victim not in client.run(os.getpid).values()
+    assert_same_fit(fit, PiecewiseFastICA(tol=1e-7).fit(X), atol=2e-4)
