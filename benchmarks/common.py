@@ -3,10 +3,13 @@
 import argparse
 import csv
 import time
+import tracemalloc
 import warnings
+import zlib
 from pathlib import Path
 
 import numpy as np
+from joblib import Parallel, delayed
 from picard import picard
 from scipy import signal
 from sklearn.datasets import load_sample_images
@@ -59,6 +62,25 @@ def timed(function, budget=3.0, most=15):
         result = function()
         times.append(time.perf_counter() - start)
     return min(times), result
+
+
+def peak_memory(function):
+    tracemalloc.start()
+    function()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def repeat(trial, n_runs, seed, *arguments):
+    """Stack `trial(rng, *arguments)` over independent runs, on all cores."""
+    seeds = np.random.SeedSequence([seed, zlib.crc32(trial.__name__.encode())]).spawn(n_runs)
+    return np.array(Parallel(-1)(delayed(_quietly)(trial, each, arguments) for each in seeds))
+
+
+def _quietly(trial, seed, arguments):
+    with warnings.catch_warnings(action="ignore"):
+        return trial(np.random.default_rng(seed), *arguments)
 
 
 def seconds(value):

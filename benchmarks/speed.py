@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import tracemalloc
 from functools import partial
 
 import matplotlib.pyplot as plt
@@ -13,6 +12,7 @@ from common import (
     image_patches,
     interference_db,
     load_eeg,
+    peak_memory,
     report,
     run,
     save,
@@ -144,14 +144,6 @@ def passes(arguments):
             yield [m, *np.round(np.array(costs) / floor, 2)]
 
     report(arguments, "speed_passes", ["Sources", "Cube", "One knee", "Learned score"], rows())
-
-
-def peak_memory(function):
-    tracemalloc.start()
-    function()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
 
 
 def growth(arguments):

@@ -29,6 +29,12 @@ def test_one_sweep_separates_and_keeps_order_sign_and_moments(options):
     assert len(pickle.dumps(fit)) < 1.1 * len(pickle.dumps(first))
 
 
+def test_a_stream_recovers_from_a_first_batch_too_small_to_separate():
+    X, _, A = mixture(150_000, ["laplace", "uniform"] * 16)
+    assert decibels(streamed(X[:300]), A) > 0
+    assert decibels(streamed(X, size=300), A) < -30
+
+
 def test_single_rows_carry_on_after_fit():
     X, _, A = mixture(2300)
     fit = AdaptiveNaturalGradientICA().fit(X[:300])

@@ -9,6 +9,7 @@ import dask.array as da
 import numpy as np
 
 from .arrays import Array, Floats
+from .heap import heap_room
 from .samples import Rows, Sums, Tile, add, map_rows, spread_out
 
 T = TypeVar("T")
@@ -75,7 +76,8 @@ def _on_block(
 ) -> T:  # fmt: skip
     rows = Rows(X, weights, int(offset))
     rows.weights, rows.weight_unit, rows.edit = weights, weight_unit, edit
-    with np.errstate(all="ignore"):  # The client's setting does not travel; it checks the sums.
+    # The client's error state does not travel; it checks the sums for overflow itself.
+    with heap_room(), np.errstate(all="ignore"):
         return task(rows, argument)
 
 
@@ -91,7 +93,8 @@ def _on_sample(function: Callable[[Rows], T], count: float, parts: list[Any]) ->
     values, weights = (np.concatenate(arrays) for arrays in zip(*parts))
     rows = Rows(values, weights)
     rows.effective_count = count
-    return function(rows)
+    with heap_room():
+        return function(rows)
 
 
 def map_blocks(X: Array, function: Callable[[Array], Array], width: int, precision: str) -> Array:

@@ -6,8 +6,9 @@ import numpy as np
 
 from .arrays import Floats
 from .covariance import Probe, Spread, raw_moments, spread_from
+from .density import blur, identifiable
 from .equations import Free, solve_pairs
-from .linalg import unit_rows
+from .linalg import polar, unit_rows
 from .marginals import Marginals, measure_on_grid
 from .moments import nonlinear_moments
 from .samples import Rows, Whitened
@@ -15,7 +16,10 @@ from .updates import limited, natural_gradient_step
 from .whitening import Reduction, Whitening, from_axes
 
 FULL_BATCH, FULL_BATCH_PER_SOURCE = 100, 10  # A smaller batch takes a smaller share of mu.
-FLOOR = 0.05  # Of the curvature. It is high because no line search guards these steps.
+WINDOW_PER_SOURCE, SEARCH_WINDOWS = 64, 50
+SEARCH_SMOOTHING = 12  # In bins.
+MAX_SKEW = 3.0  # The root mean square of W's inverse singular values.
+FLOOR = 0.15  # Of the curvature, in sources per row: about what noise alone would show.
 
 
 class Running(NamedTuple):
@@ -24,22 +28,43 @@ class Running(NamedTuple):
     marginals: Marginals
 
 
+def search_window(marginals: Marginals) -> float:
+    """Zero after a first fit that can be trusted; else the rows to average while searching on."""
+    window = WINDOW_PER_SOURCE * len(marginals.mass)
+    if marginals.n_samples > 4 * window or identifiable(marginals).all():
+        return 0.0
+    return max(window, marginals.n_samples)
+
+
 class Rates(NamedTuple):
     """How far one batch moves each part of the model."""
 
-    mu: float | None  # None for a Newton step, scaled by `moments`.
+    mu: float | None  # None for a Newton step.
+    newton: float
     moments: float
     histograms: float
+    searched: float = np.inf  # The share of the search that has gone by.
+
+    def guiding(self, marginals: Marginals) -> Marginals:
+        """The histograms to fit nonlinearities to. A spell of smooth ones shakes off false minima."""
+        if not 0.4 < self.searched < 0.8:
+            return marginals
+        return marginals._replace(mass=marginals.mass @ blur(SEARCH_SMOOTHING))
 
     @classmethod
-    def of(cls, mu: float | None, share: float, n_rows: float, n_sources: int) -> "Rates":
+    def of(cls, mu: float | None, n_rows: float, share: float, window: float, k: int) -> "Rates":
         """For a batch that is `share` of all the weight so far."""
-        if mu is None:
-            # All batches count equally, except that early errors blurred the early histograms.
-            return cls(None, share, 1 - (1 - share) ** 2)
-        mu *= min(n_rows / max(FULL_BATCH, FULL_BATCH_PER_SOURCE * n_sources), 1)
-        forgetting = max(share, min(mu, 1) / 2)  # The statistics must keep up with W.
-        return cls(mu, forgetting, forgetting)
+        if mu is not None:
+            mu = min(mu, 1) * min(n_rows / max(FULL_BATCH, FULL_BATCH_PER_SOURCE * k), 1)
+            forgetting = max(share, mu / 2)  # The statistics must keep up with W.
+            return cls(mu, 0.0, forgetting, forgetting)
+        # Steps of one over the count average all rows equally, but never leave a bad start. So
+        # the count is held at the window for a while.
+        count = n_rows / share
+        newton = min(n_rows / (min(count, window) + max(count - SEARCH_WINDOWS * window, 0)), 1)
+        # Early errors blurred the early histograms, so they fade faster.
+        searched = count / (SEARCH_WINDOWS * window) if window else np.inf
+        return cls(None, newton, share, 1 - (1 - newton) ** 2, searched)
 
 
 def update(
@@ -62,7 +87,11 @@ def update(
 
     gradient, kappa = _gradient(samples, W, equations, marginals)
     if rates.mu is None:
-        step = -rates.moments * solve_pairs(gradient, kappa[:, None], FLOOR)
+        step = -rates.newton * solve_pairs(
+            gradient, kappa[:, None], FLOOR * len(W) / marginals.n_samples
+        )
+        # No line search guards the step, and a nearly Gaussian output would leap.
+        step /= np.maximum(np.sqrt(np.vecdot(step, step)) / rates.newton**0.5, 1)[:, None]
     else:
         step = natural_gradient_step(equations, gradient, kappa, rates.mu)
     unmixing = (W + limited(step) @ W) @ matrix
@@ -79,6 +108,9 @@ def update(
             "some direction, or a source has fallen silent. Check its units, or call fit anew."
         )
     W = unit_rows(unmixing @ renewed.inverse[:, : len(W)])
+    # Outputs that are not yet separated could otherwise drift onto one another.
+    if rates.searched < 1 or np.linalg.norm(np.linalg.inv(W)) > MAX_SKEW * len(W) ** 0.5:
+        W = polar(W)
     return Running(renewed, W, marginals), float(np.abs(gradient).max())
 
 

@@ -9,8 +9,9 @@ from contextvars import ContextVar, copy_context
 from functools import cache, reduce
 from typing import Any, TypeVar
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
+
+from .heap import raise_mapping_threshold
 
 T = TypeVar("T")
 
@@ -80,7 +81,7 @@ def fold(function: Callable[[Any], T], tiles: Sequence[Any], combine: Callable[[
     """Combine `function(tile)` over the tiles, in their order, whichever thread gets to each."""
     if len(tiles) == 1:
         return function(tiles[0])
-    _keep_tiles_on_the_heap()
+    raise_mapping_threshold()
     waiting, lock = iter(range(len(tiles))), threading.Lock()
     early: dict[int, T] = {}
     combined: list[T] = []
@@ -106,12 +107,3 @@ def fold(function: Callable[[Any], T], tiles: Sequence[Any], combine: Callable[[
         if not job.cancel():
             job.result()
     return combined[0]
-
-
-@cache
-def _keep_tiles_on_the_heap() -> None:
-    """Free one large, untouched block, after which glibc reuses tile-sized temporaries.
-
-    Until then it maps and unmaps each of them (see M_MMAP_THRESHOLD in mallopt(3)).
-    """
-    np.empty(12 * 2**20, dtype=np.uint8)

@@ -14,7 +14,7 @@ from .._engine.learned_score import learn_scores
 from .._engine.marginals import Marginals
 from .._engine.route import MIN_ROWS_PER_SOURCE, Recipe, Solution
 from .._engine.samples import Rows
-from .._engine.stream import Rates, Running, update
+from .._engine.stream import Rates, Running, search_window, update
 from .._engine.threads import tile_threads
 from .._engine.updates import QuasiNewton, ScaledNaturalGradient
 from ..nonlinearities import Learned, Nonlinearity, PiecewiseLinear
@@ -97,6 +97,7 @@ class AdaptiveNaturalGradientICA(BaseICA):
     theta_: Floats
     a_: Floats
     _pauses: bool
+    _search_window: float
     _staleness: float  # The share of the histograms that is newer than the nonlinearities.
 
     def __init__(
@@ -161,7 +162,8 @@ class AdaptiveNaturalGradientICA(BaseICA):
         whitening, W = self._parts()
         weight = float(rows.total_weight * rows.weight_unit)
         mu = None if isinstance(self.mu, str) else self.mu
-        rates = Rates.of(mu, weight / (self._total_weight + weight), rows.effective_count, len(W))
+        share = weight / (self._total_weight + weight)
+        rates = Rates.of(mu, rows.effective_count, share, self._search_window, len(W))
         before = Running(whitening, W, self._marginals()._replace(pause_together=self._pauses))
         after, residual = update(
             before,
@@ -188,7 +190,7 @@ class AdaptiveNaturalGradientICA(BaseICA):
         if attributes[
             "_staleness"
         ] > STALE and after.marginals.n_samples >= MIN_ROWS_PER_SOURCE * len(W):
-            adapted = adapted_equations(self.theta, self.a, after.marginals).nonlinearity
+            adapted = adapted_equations(self.theta, self.a, rates.guiding(after.marginals)).nonlinearity
             attributes |= self._describing(adapted, after.marginals)
         return attributes
 
@@ -210,7 +212,10 @@ class AdaptiveNaturalGradientICA(BaseICA):
             linear = 1 - solution.point.moments.cross.diagonal()[order]
             values = used.values + linear[:, None] * used.knots
             used = Learned(used.scale, np.where(signs[:, None] < 0, -values[:, ::-1], values))
-        return self._describing(used, solution.marginals.rearranged(order, signs))
+        marginals = solution.marginals.rearranged(order, signs)
+        return self._describing(used, marginals) | {
+            "_search_window": float(search_window(marginals))
+        }
 
     def _describing(self, nonlinearity: Nonlinearity, marginals: Marginals) -> dict[str, Any]:
         knee = nonlinearity
