@@ -3,7 +3,7 @@
 from ._estimators.fastica import CubicFastICA, PiecewiseFastICA
 from ._estimators.natural_gradient import AdaptiveNaturalGradientICA
 from ._estimators.remover import ComponentRemover
-from ._stability import component_stability
+from ._estimators.stability import component_stability
 
 __all__ = [
     "AdaptiveNaturalGradientICA",

@@ -7,12 +7,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
-from ._engine.arrays import Array, Floats, to_host
-from ._estimators.base import BaseICA
-from ._estimators.inputs import as_rows
-from ._estimators.parameters import COUNT, check_value
-from ._estimators.remover import check_is_ica
-from .metrics import match_components
+from .._engine.arrays import Array, Floats, to_host
+from .base import BaseICA
+from .inputs import as_rows
+from .parameters import COUNT, check_value
+from .remover import check_is_ica
+from ..metrics import match_components
 
 COMPARED_ROWS = 10_000
 MIN_BLOCKS = 4
