@@ -45,9 +45,7 @@ class Nonlinearity(ABC):
 
     def g(self, y: ArrayLike) -> Floats:
         """Evaluate the nonlinearity."""
-        v = _floats(y)
-        linear, gain, scale = (beside(p, v) for p in (self.linear, self.gain, self.scale))
-        return linear * v + gain * self._h(_floats(v / scale))
+        return self.linear * _floats(y) + self._nonlinear_part(_floats(y))
 
     def derivative(self, y: ArrayLike) -> Floats:
         """Evaluate g'."""
@@ -59,7 +57,7 @@ class Nonlinearity(ABC):
         return self.linear * v * v / 2 + self.gain * self.scale * self._H(_floats(v / self.scale))
 
     def _nonlinear_part(self, y: Floats) -> Floats:
-        return self.gain * self._h(y / self.scale)
+        return self.gain * self._h(_floats(y / self.scale))
 
     def __getitem__(self, source: Any) -> Self:
         return self
@@ -144,6 +142,13 @@ class PiecewiseLinear(Nonlinearity):
 
         return kernel
 
+    def g(self, y: ArrayLike) -> Floats:
+        """Evaluate the nonlinearity."""
+        v = _floats(y)  # In this form no extreme slope costs any digits.
+        xp, theta = namespace(v), beside(self.theta, v)
+        inner = xp.minimum(xp.maximum(v, -theta), theta)
+        return inner + beside(self.a, v) * (v - inner)
+
     def inverse(self, z: ArrayLike) -> Floats:
         """Undo `g`."""
         if not self.a.all():
@@ -208,6 +213,12 @@ class MuLaw(Nonlinearity):
             return h, slope, total(cost, weights)
 
         return kernel
+
+    def g(self, y: ArrayLike) -> Floats:
+        """Evaluate the nonlinearity."""
+        v = _floats(y)
+        xp = namespace(v)
+        return xp.sign(v) * xp.log1p(self.mu * xp.abs(v)) * float(self.gain)
 
     def inverse(self, z: ArrayLike) -> Floats:
         """Undo `g`."""

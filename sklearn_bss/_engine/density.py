@@ -15,21 +15,15 @@ OUTLIER_SHARE = 1e-9  # Of the discarded directions' density that is not Gaussia
 GAUSSIAN_LIMIT, GAUSSIAN_LIMIT_PER_SOURCE = 24.0, 5.0
 
 
-@cache
-def blur(width: float) -> Floats:
-    """The matrix that smooths a histogram with a Gaussian of this many bins."""
-    bins = np.arange(grid.BINS)
-    kernel = np.exp(-0.5 * ((bins[:, None] - bins) / width) ** 2)
-    return np.where(kernel < 1e-12, 0, kernel / kernel.sum(axis=1, keepdims=True))
-
-
 def _smoothed(marginals: Marginals) -> Floats:
     """A blend of a Gaussian and of smoothed histograms, by how well each predicts a left-out row."""
     mass, n = marginals.mass, marginals.n_samples
     gaussian = np.diff(ndtr(marginals.scale[:, None] * grid.EDGES))
     # One more sample, spread over all bins, gives tails that fall as 1 / y^2.
-    counts = n * np.array([gaussian, *(mass @ blur(width) for width in BANDWIDTHS)]) + 1 / grid.BINS
-    own = np.array([np.zeros(grid.BINS), *(blur(width).diagonal() for width in BANDWIDTHS)])
+    counts = (
+        n * np.array([gaussian, *(mass @ grid.blur(width) for width in BANDWIDTHS)]) + 1 / grid.BINS
+    )
+    own = np.array([np.zeros(grid.BINS), *(grid.blur(width).diagonal() for width in BANDWIDTHS)])
     fit = n * np.vecdot(mass, np.log(np.maximum(counts - own[:, None], 1 / grid.BINS)))
     belief = np.exp(fit - fit.max(axis=0))
     return np.einsum("bk,bki->ki", belief / belief.sum(axis=0), counts) / (n + 1)

@@ -4,7 +4,10 @@ A source y, divided by its scale, is t. The bins are equal in u = t / (1 + |t|),
 where the mass is, and a few hundred of them cover the whole real line.
 """
 
+from functools import cache, lru_cache
+
 import numpy as np
+from scipy.special import ndtr
 
 from .arrays import Array, Constant, Floats, add_to_rows, count, namespace
 
@@ -47,3 +50,19 @@ def histograms(t: Array, weights: Array | None, origin: Constant) -> Array:
     """The weight in each bin, of shape (sources, BINS)."""
     n_sources = t.shape[1]
     return namespace(t).reshape(count(bin_index(t, origin), weights, n_sources * BINS), (-1, BINS))
+
+
+@cache
+def blur(width: float) -> Floats:
+    """The matrix that smooths a histogram with a Gaussian of this many bins."""
+    bins = np.arange(BINS)
+    kernel = np.exp(-0.5 * ((bins[:, None] - bins) / width) ** 2)
+    return np.where(kernel < 1e-12, 0, kernel / kernel.sum(axis=1, keepdims=True))
+
+
+@lru_cache(maxsize=32)
+def noise(deviation: float) -> Floats:
+    """The matrix that trades part of a source's variance for Gaussian noise, on the usual"""
+    kept = np.sqrt(1 - deviation**2) * CENTRES[:, None]
+    matrix = np.diff(ndtr((EDGES - kept) * (USUAL_SCALE / deviation)))
+    return np.where(matrix < 1e-12, 0, matrix)

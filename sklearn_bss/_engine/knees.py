@@ -8,7 +8,6 @@ from ..nonlinearities import PiecewiseLinear
 from . import grid
 from .arrays import Floats
 from .asymptotics import Statistics
-from .density import blur
 from .marginals import Marginals
 
 KNEES = grid.EDGES[grid.BINS // 2 + 2 : grid.BINS // 2 + 82 : 2]  # theta from 0.05 to 5.
@@ -25,7 +24,7 @@ def _tables() -> Floats:
     t = grid.CENTRES[:, None]
     g = np.clip(t, -KNEES, KNEES)
     # A little smoothing steadies the mass inside each knee.
-    return blur(1.0) @ np.hstack([t, t * t, g, g * g, g * t, np.abs(t) < KNEES])
+    return grid.blur(1.0) @ np.hstack([t, t * t, g, g * g, g * t, np.abs(t) < KNEES])
 
 
 def _at_every_knee(marginals: Marginals) -> Statistics:

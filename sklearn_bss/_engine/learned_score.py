@@ -10,7 +10,6 @@ import numpy as np
 from ..nonlinearities import Learned
 from . import grid
 from .arrays import Floats
-from .density import blur
 from .knees import choose_knees, huber_statistics
 from .marginals import Marginals
 
@@ -21,8 +20,8 @@ POOL = 0.2
 BLOCK = 16  # Sources at a time, to bound the memory.
 
 
-def learn_scores(marginals: Marginals, smoothing: float = BLUR) -> Learned:
-    mass, scale, n = marginals.mass @ blur(smoothing), marginals.scale, marginals.n_samples
+def learn_scores(marginals: Marginals) -> Learned:
+    mass, scale, n = marginals.mass @ grid.blur(BLUR), marginals.scale, marginals.n_samples
     blocks = [slice(first, first + BLOCK) for first in range(0, len(mass), BLOCK)]
     values = np.vstack([_fit(mass[block], scale[block, None], n) for block in blocks])
     if (is_spiky := scale < grid.USUAL_SCALE).any():

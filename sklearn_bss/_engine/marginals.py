@@ -29,6 +29,10 @@ class Marginals(NamedTuple):
         mass = np.where(signs[:, None] < 0, mass[:, ::-1], mass)
         return self._replace(mass=mass, scale=self.scale[order], fourth=self.fourth[order])
 
+    def with_noise(self, deviation: float) -> "Marginals":
+        """Smoother histograms, whose scores have fewer false minima."""
+        return self._replace(mass=self.mass @ grid.noise(deviation))
+
     def describe(self, nonlinearity: Nonlinearity) -> Statistics:
         """The statistics of g without its linear part."""
         mass, y = self.mass.T, grid.CENTRES[:, None] * self.scale

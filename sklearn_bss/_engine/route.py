@@ -20,7 +20,7 @@ from .iterate import Progress, iterate
 from .linalg import polar, unit_rows
 from .marginals import Marginals, measure_marginals, pause_together
 from .samples import SMALL, Rows, Whitened
-from .untangle import untangle
+from .untangle import off_saddles, untangle
 from .updates import Solver, SteadiedFixedPoint
 from .whitening import Whitening
 
@@ -130,7 +130,9 @@ def _warm_up(
         return guess
     constrain = polar if isinstance(recipe.equations, Orthogonal) else unit_rows
     guess = _start(samples, recipe, guess._replace(W=constrain(guess.W @ root)), progress)
-    point, _, marginals = _refine(samples, recipe, guess, SAMPLE_TOL / samples.count**0.5, progress)
+    point, _, marginals = _refine(
+        samples, recipe, guess, max(SAMPLE_TOL / samples.count**0.5, FLOAT32_TOL), progress
+    )
     faint = None if marginals is None else ~identifiable(marginals)
     return guess._replace(W=constrain(np.linalg.solve(root, point.W.T).T), faint=faint)
 
@@ -172,9 +174,15 @@ def _start(samples: Whitened, recipe: Recipe, guess: Guess, progress: Progress) 
 
 
 def _cubic(samples: Whitened, W: Floats, progress: Progress) -> Point:
-    cubic = Symmetric(Cubic())
-    point = cubic.evaluate(samples, polar(W))
-    return iterate(samples, cubic, SteadiedFixedPoint(), point, progress, _is_settled, START_STEPS)
+    cubic, solver, W = Symmetric(Cubic()), SteadiedFixedPoint(), polar(W)
+    for _ in range(2):
+        point = cubic.evaluate(samples, W)
+        point = iterate(samples, cubic, solver, point, progress, _is_settled, START_STEPS)
+        # Steps are short beside a saddle too, and other nonlinearities can stick there.
+        W = off_saddles(samples, point)
+        if W is point.W or progress.is_over:
+            break
+    return point
 
 
 def _is_settled(point: Point) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from .arrays import Floats
 from .covariance import Probe, Spread, raw_moments, spread_from
-from .density import blur, identifiable
+from .density import identifiable
 from .equations import Free, solve_pairs
 from .linalg import polar, unit_rows
 from .marginals import Marginals, measure_on_grid
@@ -17,7 +17,7 @@ from .whitening import Reduction, Whitening, from_axes
 
 FULL_BATCH, FULL_BATCH_PER_SOURCE = 100, 10  # A smaller batch takes a smaller share of mu.
 WINDOW_PER_SOURCE, SEARCH_WINDOWS = 64, 50
-SEARCH_SMOOTHING = 12  # In bins.
+SEARCH_NOISE = 0.5
 MAX_SKEW = 3.0  # The root mean square of W's inverse singular values.
 FLOOR = 0.15  # Of the curvature, in sources per row: about what noise alone would show.
 
@@ -46,10 +46,9 @@ class Rates(NamedTuple):
     searched: float = np.inf  # The share of the search that has gone by.
 
     def guiding(self, marginals: Marginals) -> Marginals:
-        """The histograms to fit nonlinearities to. A spell of smooth ones shakes off false minima."""
-        if not 0.4 < self.searched < 0.8:
-            return marginals
-        return marginals._replace(mass=marginals.mass @ blur(SEARCH_SMOOTHING))
+        """The histograms to fit nonlinearities to: smooth at first, to avoid false minima."""
+        noise = round(SEARCH_NOISE * max(1 - self.searched, 0), 1)
+        return marginals.with_noise(noise) if noise else marginals
 
     @classmethod
     def of(cls, mu: float | None, n_rows: float, share: float, window: float, k: int) -> "Rates":

@@ -4,8 +4,7 @@ import numpy as np
 
 from . import grid
 from .arrays import Array, Constant, Floats, cross, namespace, weigh
-from .density import blur
-from .equations import Symmetric
+from .equations import Point, Symmetric
 from .iterate import Progress, iterate
 from .learned_score import learn_scores
 from .marginals import measure_marginals
@@ -19,9 +18,31 @@ SUSPECT = 22.0  # Of a statistic that is chi-squared, with 9 degrees of freedom,
 FAINT_KURTOSIS = 0.5
 STRONG = 0.05  # The same statistic for each row: such a pair is far from separated.
 MAX_PAIRS = 8
+
 NOTABLE_GAIN = 0.005  # In nats.
-# Smooth scores come first, in bins: sharp ones have false minima, most of all for discrete sources.
-SMOOTHINGS, STEPS = (24, 20, 14, 10, 6, 6), 5
+# Smooth scores come first: sharp ones have false minima, most of all for discrete sources.
+SMOOTHINGS, STEPS = (0.7, 0.6, 0.5, 0.4, 0.3, 0.2), 5
+
+
+def off_saddles(samples: Whitened, point: Point) -> Floats:
+    """Turn by 45 degrees the pairs of a cubic solution to which that gives more kurtosis."""
+
+    def kernel(y: Array, weights: Array | None) -> Sums:
+        y *= y
+        return (cross(weigh(y, weights), y),)
+
+    (squares,) = samples.average(point.W, kernel)
+    kurtosis, size = squares.diagonal() - 3, point.bend
+    turned = np.abs(kurtosis[:, None] + kurtosis + 6 * (squares - 1)) / 2
+    pairs = _disjoint_pairs(
+        turned - 1.2 * (size[:, None] + size), 10 / samples.count**0.5, len(size)
+    )
+    if not pairs:
+        return point.W
+    W = point.W.copy()
+    for pair in pairs:
+        W[pair, :] = CIRCLE[ANGLES // 2 :: ANGLES] @ W[pair, :]
+    return W
 
 
 def untangle(samples: Whitened, W: Floats, kurtosis: Floats) -> Floats:
@@ -31,7 +52,7 @@ def untangle(samples: Whitened, W: Floats, kurtosis: Floats) -> Floats:
         if not is_tangled or len(W) == 2:
             break
         # Three or more sources can be mixed so that no turn of one pair helps.
-        equations = Symmetric(learn_scores(measure_marginals(samples, W), smoothing))
+        equations = Symmetric(learn_scores(measure_marginals(samples, W).with_noise(smoothing)))
         start = equations.evaluate(samples, W)
         end = iterate(samples, equations, QuasiNewton(), start, Progress(STEPS), lambda _: False)
         W, is_tangled = _turn_pairs(samples, end.W)
@@ -68,15 +89,18 @@ def _suspects(samples: Whitened, W: Floats) -> dict[tuple[int, int], float]:
     blocks = covariance.reshape(N_FEATURES, m, N_FEATURES, m).transpose(1, 3, 0, 2)
     own = np.linalg.inv(blocks[range(m), range(m)] + 1e-6 * np.eye(N_FEATURES))
     regression = own[:, None] @ blocks
-    dependence = np.triu(np.einsum("klab,lkba->kl", regression, regression), 1) * samples.count
+    dependence = np.einsum("klab,lkba->kl", regression, regression) * samples.count
+    return _disjoint_pairs(dependence, SUSPECT, MAX_PAIRS)
 
+
+def _disjoint_pairs(scores: Floats, least: float, most: int) -> dict[tuple[int, int], float]:
+    """The pairs with the highest scores, no output taken twice. It overwrites the scores."""
     pairs: dict[tuple[int, int], float] = {}
-    while len(pairs) < MAX_PAIRS:
-        pair = divmod(int(dependence.argmax()), m)
-        if dependence[pair] < SUSPECT:
-            break
-        pairs[pair] = dependence[pair]
-        dependence[pair, :] = dependence[:, pair] = 0
+    scores.flat[:: len(scores) + 1] = 0
+    while len(pairs) < most and scores.max() > least:
+        first, second = sorted(divmod(int(scores.argmax()), len(scores)))
+        pairs[first, second] = scores[first, second]
+        scores[[first, second], :] = scores[:, [first, second]] = 0
     return pairs
 
 
@@ -85,5 +109,5 @@ def _entropies(samples: Whitened, directions: Floats) -> Floats:
     (mass,) = samples.average(
         directions / grid.USUAL_SCALE, lambda t, weights: (grid.histograms(t, weights, origin),)
     )
-    smooth = mass @ blur(max(round(30 * samples.count**-0.25), 1))
-    return np.vecdot(mass, np.log(grid.WIDTHS / (smooth + 1e-300)))
+    smooth = mass @ grid.noise(max(round(0.9 * samples.count**-0.2, 2), 0.05))
+    return np.vecdot(smooth, np.log(grid.WIDTHS / (smooth + 1e-300)))

@@ -190,7 +190,9 @@ class AdaptiveNaturalGradientICA(BaseICA):
         if attributes[
             "_staleness"
         ] > STALE and after.marginals.n_samples >= MIN_ROWS_PER_SOURCE * len(W):
-            adapted = adapted_equations(self.theta, self.a, rates.guiding(after.marginals)).nonlinearity
+            adapted = adapted_equations(
+                self.theta, self.a, rates.guiding(after.marginals)
+            ).nonlinearity
             attributes |= self._describing(adapted, after.marginals)
         return attributes
 
