@@ -51,8 +51,17 @@ def large(arguments):
             peer_time = fit_time(peer, X)
             for name, target in targets.items():
                 time = fit_time(ours := OURS[name](), X)
-                yield [work, name, peer_name, seconds(time), seconds(peer_time),
-                       round(peer_time / time, 1), target, quality(ours), quality(peer)]  # fmt: skip
+                yield [
+                    work,
+                    name,
+                    peer_name,
+                    seconds(time),
+                    seconds(peer_time),
+                    round(peer_time / time, 1),
+                    target,
+                    quality(ours),
+                    quality(peer),
+                ]
 
     def rows(seed):
         real = {"EEG": (load_eeg(arguments.data), 15, 10)} if arguments.data else {}

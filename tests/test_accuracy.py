@@ -91,7 +91,7 @@ def test_gaussian_sources_are_marked_and_harm_no_other(ICA, n_gaussian):
 
 
 def test_sources_that_pause_together(ICA):
-    X, S, A = mixture(20_000, ["laplace"] * 6)
+    _, S, A = mixture(20_000, ["laplace"] * 6)
     S[:12_000] *= 0.01
     assert decibels(ICA().fit(S @ A.T), A) < -22
 

@@ -7,6 +7,7 @@ import signal
 import numpy as np
 import pytest
 from helpers import assert_same_fit, mixture
+from sklearn.callback import FitCallback
 
 from sklearn_bss import PiecewiseFastICA
 
@@ -76,16 +77,11 @@ def test_glitches_and_gaps_are_reported():
         PiecewiseFastICA().fit(da.from_array(spoiled, (20_000, 4)))
 
 
-class EndWorker:
+class EndWorker(FitCallback):
     """A callback that ends a process after the first iteration."""
 
     def __init__(self, pid):
         self.pid = pid
-
-    def setup(self, estimator, context):
-        pass
-
-    teardown = on_fit_task_begin = setup
 
     def on_fit_task_end(self, estimator, context):
         if context.task_name == "iteration" and context.task_id == 0:

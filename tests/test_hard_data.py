@@ -74,7 +74,7 @@ def test_layout_does_not_matter_and_input_is_never_written(ICA, layout, n_sample
     assert_same_fit(fit, ICA().fit(clean), atol=2e-3)
 
 
-@pytest.mark.parametrize("size", [1e3, 1e6, 1e200])
+@pytest.mark.parametrize("size", [60, 1e3, 1e6, 1e200])
 @pytest.mark.parametrize("kind", ["rows", "cells", "fill value"])
 @pytest.mark.parametrize("n_samples", [3000, 80_000])
 def test_glitches_are_named_and_spoil_nothing(ICA, size, kind, n_samples):
@@ -100,6 +100,14 @@ def test_a_glitch_outside_the_rank_counts_towards_it(ICA):
     assert fit.n_components_ == 5
     assert worst_correlation(S[41:], fit.transform(data)[41:]) > 0.99
     assert_round_trip(fit, data)
+
+
+@pytest.mark.filterwarnings("ignore:Rows .* kept as spikes")
+def test_sparse_spikes_over_faint_noise_are_not_glitches(ICA):
+    rng = np.random.default_rng(0)
+    spikes = rng.choice([-1, 0, 1], S.shape, p=[0.003, 0.994, 0.003])
+    data = spikes @ A.T + 1e-4 * rng.normal(size=S.shape)
+    assert worst_correlation(spikes, ICA().fit_transform(data)) > 0.99
 
 
 def test_a_rare_one_hot_column_is_a_source(ICA):

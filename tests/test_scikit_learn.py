@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import mixture
 from sklearn import config_context
-from sklearn.callback import ProgressBar
+from sklearn.callback import FitCallback, ProgressBar
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.pipeline import make_pipeline
@@ -133,18 +133,9 @@ def test_running_out_of_iterations_warns(ICA, n_samples):
     assert fit.n_iter_ == 1
 
 
-class StopAfter:
+class StopAfter(FitCallback):
     def __init__(self, n_iter):
         self.n_iter, self.scores = n_iter, []
-
-    def setup(self, estimator, context):
-        pass
-
-    def teardown(self, estimator, context):
-        pass
-
-    def on_fit_task_begin(self, estimator, context):
-        pass
 
     def on_fit_task_end(self, estimator, context, *, X=None, fitted_estimator=None):
         if context.task_name == "iteration":

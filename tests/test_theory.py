@@ -31,7 +31,8 @@ def test_stationary_points_stand_still_and_only_separating_ones_attract():
     for point, stable in zip(points[:, :3], is_stable):
         moved = (EXACT @ point) ** 3 @ EXACT / len(EXACT) - 3 * point
         np.testing.assert_allclose(np.abs(moved) / np.linalg.norm(moved), point, atol=1e-12)
-        before, after = np.abs(theory.mean_dynamics(point + [1e-6, 3e-6, 7e-6], KURTOSES, 2)[1:])
+        nudged = point + np.array([1e-6, 3e-6, 7e-6])
+        before, after = np.abs(theory.mean_dynamics(nudged, KURTOSES, 2)[1:])
         growth = np.linalg.norm(after - point) / max(np.linalg.norm(before - point), 1e-15)
         assert growth == pytest.approx(0 if stable else 3, abs=0.01)
 

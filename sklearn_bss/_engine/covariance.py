@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array, Constant, Floats, cross, namespace, to_host, total, weigh
+from .arrays import Array, Constant, Floats, cross, namespace, total, weigh
 from .samples import Rows, Sums, Tile, centred
 
 PROBE_ROWS = 127
@@ -24,7 +24,6 @@ class Spread(NamedTuple):
     deviation: Floats  # Zero for a constant column.
     correlation: Floats | None
     rounding: Floats  # A bound on each column's storage noise, relative to its deviation.
-    has_far_rows: bool
 
 
 def probe_rows(rows: Rows) -> Probe:
@@ -37,7 +36,8 @@ def _probe(rows: Rows) -> Probe:
     precision = float(np.finfo(stored.dtype if stored.dtype.kind == "f" else float).eps)
     with np.errstate(all="ignore"):
         # Recordings are often saved in float32 and loaded as float64. Whole numbers are exact.
-        was_single = (values.astype(np.float32) == values).all(1) & (values % 1).any(1)
+        has_fractions = (values != np.rint(values)).any(axis=1)
+        was_single = has_fractions & (values.astype(np.float32) == values).all(axis=1)
         resolution = np.maximum(precision, was_single * 2.0**-23)
         values.sort()
         centre = values[:, rows.n_rows // 2].copy()
@@ -50,21 +50,21 @@ def _probe(rows: Rows) -> Probe:
 def measure_spread(rows: Rows, probe: Probe, correlate: bool = True) -> Spread:
     with np.errstate(all="ignore"):
         unit: Floats | float = 1.0
-        first, second, far = raw_moments(rows, probe, None, correlate)
+        first, second = raw_moments(rows, probe.centre, None, correlate)
         squares = second.diagonal() if correlate else second
         if not (squares.min() > 1e-200 and squares.max() < 1e200):
             size = _mean_size(rows, probe.centre)
             if not (squares[size > 0] > 1e-200).all() or not squares.max() < 1e200:
                 unit = np.where(size > 0, size, 1)
-                first, second, far = raw_moments(rows, probe, unit, correlate)
+                first, second = raw_moments(rows, probe.centre, unit, correlate)
                 squares = second.diagonal() if correlate else second
         deviation = np.sqrt(np.maximum(squares - first * first, 0))
         spread = spread_from(probe.centre + first * unit, deviation * unit, probe.resolution)
     if not correlate:
-        return spread._replace(has_far_rows=bool(far))
+        return spread
     inverse = (spread.deviation > 0) / (deviation + SMALLEST)
     correlation = (second - first[:, None] * first) * inverse * inverse[:, None]
-    return Spread(spread.mean, spread.deviation, correlation, spread.rounding, bool(far))
+    return spread._replace(correlation=correlation)
 
 
 def spread_from(mean: Floats, deviation: Floats, resolution: Floats) -> Spread:
@@ -76,23 +76,19 @@ def spread_from(mean: Floats, deviation: Floats, resolution: Floats) -> Spread:
             "X has no variance: every column is constant, so there is nothing to separate. "
             "Check that the rows differ, and that sample_weight keeps more than one of them."
         )
-    return Spread(mean, deviation * varies, None, noise * varies / (deviation + SMALLEST), False)
+    return Spread(mean, deviation * varies, None, noise * varies / (deviation + SMALLEST))
 
 
-def raw_moments(rows: Rows, probe: Probe, unit: Floats | float | None, correlate: bool) -> Sums:
-    centre = Constant(probe.centre)
-    units = None if unit is None else Constant(np.asarray(unit))
-    to_typical = probe.inverse_spread if unit is None else probe.inverse_spread * unit
+def raw_moments(rows: Rows, centre: Floats, unit: Floats | float | None, correlate: bool) -> Sums:
+    """The first and second moments of (x - centre) / unit; unless `correlate`, only the squares."""
+    origin, units = Constant(centre), None if unit is None else Constant(np.asarray(unit))
 
     def kernel(tile: Tile) -> Sums:
-        x = centred(tile.values, centre)
+        x = centred(tile.values, origin)
         if units is not None:
             x /= units.like(x)
         weighted = weigh(x, tile.weights)
-        second = to_host(cross(weighted, x) if correlate else total(weighted * x, None))
-        squares = (second.diagonal() if correlate else second) * to_typical * to_typical
-        # A row hundreds of times too large shows in its tile's sum, at no cost.
-        return total(x, tile.weights), second, np.array(not squares.max() < 2 * x.shape[0] + 5000)
+        return total(weighted, None), cross(weighted, x) if correlate else total(weighted * x, None)
 
     return tuple(part / rows.total_weight for part in rows.sum(kernel))
 

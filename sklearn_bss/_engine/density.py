@@ -16,7 +16,7 @@ GAUSSIAN_LIMIT, GAUSSIAN_LIMIT_PER_SOURCE = 24.0, 5.0
 
 
 def _smoothed(marginals: Marginals) -> Floats:
-    """A blend of a Gaussian and of smoothed histograms, by how well each predicts a left-out row."""
+    """A Gaussian and smoothed histograms, blended by how well each predicts a left-out row."""
     mass, n = marginals.mass, marginals.n_samples
     gaussian = np.diff(ndtr(marginals.scale[:, None] * grid.EDGES))
     # One more sample, spread over all bins, gives tails that fall as 1 / y^2.

@@ -8,18 +8,22 @@ from .arrays import Array, Constant, Floats, count, namespace, to_host
 from .covariance import Probe
 from .samples import Rows, Sums, Tile, centred
 
+SPIKY = 12.0  # A glitch that matters gives some output at least this fourth moment.
 # Distances are in units of a column's 90th percentile of |x - median|.
-NEAREST = 100.0  # No nearer row is a glitch.
-GAP = 20.0  # A glitch lies this many times beyond a Cauchy tail drawn through the other rows.
-FEW, FEW_SHARE, MOST = 5, 0.01, 10_000  # More rows than this are the data, not glitches.
+FAR, GAP = 10.0, 4.0  # Glitches lie this far out, and this many times further than any other row.
+# Or, if they come in all sizes: this far, and this many times beyond a Cauchy tail of the others.
+VERY_FAR, CAUCHY_GAP = 100.0, 20.0
+FEW_SHARE, MOST = 0.05, 10_000  # More rows than this are the data, not glitches.
 STEPS_PER_OCTAVE, STEPS = 4, 256
 
 
 class Glitches(NamedTuple):
     numbers: list[int]
     directions: Floats  # Each row less the centre, scaled to a distance of one.
+    distances: Floats
     probe: Probe
     limit: float  # The distance that parts them from the rest.
+    are_extreme: bool = True  # Beyond what any heavy tail explains.
 
     def pulled_in(self, rows: Rows, whitening: Floats | None) -> Rows:
         """Move each glitch straight towards the centre, to an ordinary row's whitened length.
@@ -46,14 +50,16 @@ class Glitches(NamedTuple):
         return rows.edited(edit)
 
     def are_sources(self, unmixing: Floats, is_gaussian: Floats, n_samples: float) -> bool:
-        """Whether every one lies along a component, as the spikes of a true source do.
-
-        Components that cannot be told apart count as one.
-        """
-        share = (self.directions @ unmixing.T) ** 2
-        share /= share.sum(axis=1, keepdims=True) + 1e-300
-        explained = np.maximum(share.max(axis=1), share @ is_gaussian)
-        return bool(explained.min() > 1 - min(6 * len(unmixing) / n_samples, 0.02))
+        """Whether they lie along components of the other rows, as the spikes of a source do."""
+        k, power = len(unmixing), (self.directions @ unmixing.T) ** 2
+        along = power.max(axis=1)
+        if n_samples > 100 * k:  # Components that are really Gaussian count as one.
+            along = np.maximum(along, power @ is_gaussian)
+        # Beside a spike lie the error of the unmixing, and the other sources' ordinary values.
+        allowed = (
+            min(6 * k / n_samples, 0.02) * along + (3 * k + 6) / self.distances / self.distances
+        )
+        return bool(np.mean(power.sum(axis=1) - along <= allowed) > 0.8)
 
 
 def _distance(x: Array, inverse_spread: Constant) -> Array:
@@ -66,10 +72,8 @@ def find_glitches(rows: Rows, probe: Probe) -> Glitches | None:
     centre, inverse_spread = Constant(probe.centre), Constant(probe.inverse_spread)
 
     def tally(tile: Tile) -> Sums:
-        xp, distance = (
-            namespace(tile.values),
-            _distance(centred(tile.values, centre), inverse_spread),
-        )
+        xp = namespace(tile.values)
+        distance = _distance(centred(tile.values, centre), inverse_spread)
         step = xp.clip(xp.log2(xp.clip(distance, 1.0, None)) * STEPS_PER_OCTAVE, 0.0, STEPS - 1.0)
         return (count(xp.astype(step, xp.int64), None, STEPS),)
 
@@ -78,11 +82,14 @@ def find_glitches(rows: Rows, probe: Probe) -> Glitches | None:
     beyond = counts[::-1].cumsum()[::-1]
     # In a Cauchy tail, the heaviest that we expect of a source, this product is constant.
     tail = np.minimum.accumulate(distance * (beyond + 1))
-    is_few = beyond <= np.clip(FEW_SHARE * rows.n_rows, min(FEW, rows.n_rows // 10), MOST)
-    is_glitch = (counts > 0) & is_few & (distance >= NEAREST) & (distance * beyond > GAP * tail)
+    is_few = (counts > 0) & (beyond <= min(FEW_SHARE * rows.n_rows, MOST))
+    is_extreme = is_few & (distance >= VERY_FAR) & (distance * beyond > CAUCHY_GAP * tail)
+    previous = np.roll(np.maximum.accumulate(distance * (counts > 0)), 1)
+    is_glitch = is_extreme | is_few & (distance >= FAR) & (distance >= GAP * previous)
     if not is_glitch.any():
         return None
-    return rows_beyond(rows, probe, float(distance[is_glitch.argmax()]) * (1 - 1e-9))
+    glitches = rows_beyond(rows, probe, float(distance[is_glitch.argmax()]) * (1 - 1e-9))
+    return glitches._replace(are_extreme=bool(is_extreme.any()))
 
 
 def rows_beyond(rows: Rows, probe: Probe, limit: float) -> Glitches:
@@ -93,7 +100,8 @@ def rows_beyond(rows: Rows, probe: Probe, limit: float) -> Glitches:
         distance = _distance(x, inverse_spread)
         is_far = distance >= limit
         numbers = [int(tile.numbers[row]) for row in np.flatnonzero(to_host(is_far))]
-        return numbers, list(to_host(x[is_far]) / to_host(distance[is_far])[:, None])
+        return numbers, list(to_host(x[is_far])), list(to_host(distance[is_far]))
 
-    numbers, directions = rows.sum(collect)
-    return Glitches(numbers, np.array(directions), probe, limit)
+    numbers, *found = rows.sum(collect)
+    values, distances = map(np.array, found)
+    return Glitches(numbers, (values.T / distances).T, distances, probe, limit)

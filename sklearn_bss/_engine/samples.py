@@ -55,7 +55,7 @@ def tile_spans(n_rows: int, width: int, on_host: bool = True) -> list[slice]:
     entries = min(max(n_rows * width // TILE_SHARE, SMALL_TILE), LARGE_TILE)
     entries = max(entries, min(WIDE_TILE_ROWS * width, WIDE_TILE)) if on_host else DEVICE_TILE
     n_tiles = -(-n_rows * width // entries)
-    if n_rows * width <= SMALL or not on_host and n_tiles == 1:
+    if n_rows * width <= SMALL or (not on_host and n_tiles == 1):
         return [slice(0, n_rows)]
     if n_tiles > 1:
         n_tiles = min(n_tiles + n_tiles % 2, n_rows)  # An even number shares out evenly.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import Floats
-from .covariance import Probe, Spread, raw_moments, spread_from
+from .covariance import Spread, raw_moments, spread_from
 from .density import identifiable
 from .equations import Free, solve_pairs
 from .linalg import polar, unit_rows
@@ -136,7 +136,7 @@ def _merged_marginals(old: Marginals, new: Marginals, share: float) -> Marginals
 def _merged_spread(whitening: Whitening, rows: Rows, resolution: Floats, share: float) -> Spread:
     mean, deviation = whitening.mean, whitening.deviation
     unit = np.where(deviation > 0, deviation, np.abs(mean) + (mean == 0))
-    first, second, _ = raw_moments(rows, Probe(mean, 0 * unit, resolution), unit, True)
+    first, second = raw_moments(rows, mean, unit, True)
     loadings, shift = whitening.inverse / unit[:, None], share * first
     covariance = (1 - share) * (loadings @ loadings.T) + share * second - shift[:, None] * shift
     relative = np.sqrt(np.maximum(covariance.diagonal(), 0))

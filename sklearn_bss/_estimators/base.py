@@ -1,8 +1,10 @@
 """The one `fit`: validate, whiten, start, iterate, order and sign, store."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._engine import density
 from .._engine.arrays import Floats
+from .._engine.covariance import probe_rows
 from .._engine.equations import Equations, Point
+from .._engine.glitches import SPIKY, find_glitches
 from .._engine.iterate import Progress
 from .._engine.marginals import Marginals, measure_marginals
 from .._engine.route import Recipe, Solution, separate
@@ -24,6 +28,12 @@ from .demixer import Demixer, canonical_order, model_attributes, placed
 from .inputs import as_array, as_rows, feature_attributes
 from .parameters import COMMON, Valid, check_value
 from .preparation import Prepared, warn
+
+
+class Attempt(NamedTuple):
+    prepared: Prepared
+    solution: Solution
+    progress: Progress
 
 
 class BaseICA(CallbackSupportMixin, Demixer, ABC):
@@ -83,7 +93,7 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
         data = as_array(X)
         features, rows = feature_attributes(X, data), as_rows(data, sample_weight)
         preparation.check_size(rows.n_rows, rows.n_columns, self._reduction())
-        reporter = Reporter(self, X, y, sample_weight)
+        reporter = Reporter(self, X, y)
         with tile_threads():
             attributes = self._fit(rows, features, reporter)
         self.__dict__.pop("feature_names_in_", None)
@@ -113,40 +123,19 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
         return Reduction(wanted, self.rank_tol)
 
     def _fit(self, rows: Rows, features: dict[str, Any], reporter: Reporter) -> dict[str, Any]:
-        reduction = self._reduction()
+        reduction, solve = self._reduction(), partial(self._solve, features, reporter)
         if self.whiten:
-            prepared = preparation.whiten(rows, reduction)
+            prepared = preparation.whiten(rows, reduction, probe_rows(rows))
         else:
             prepared = preparation.accept_as_white(rows)
             if self.n_components not in (None, rows.n_columns):
                 warn("n_components is ignored with whiten=False.")
-        preparation.warn_of_reduction(prepared, reduction.n_components)
-
-        def solve(prepared: Prepared) -> tuple[Solution, Progress]:
-            def monitor(samples: Whitened, equations: Equations, point: Point) -> bool:
-                def attributes() -> dict[str, Any]:
-                    so_far = Solution(point, equations, measure_marginals(samples, point.W))
-                    return features | self._attributes(prepared, so_far, progress, False)
-
-                return reporter.iteration(attributes)
-
-            whitening, progress = prepared.whitening, Progress(self.max_iter, monitor)
-            W = preparation.starting_matrix(self.w_init, self.random_state, whitening.n_components)
-            memory = get_config()["working_memory"] * 2**20
-            return separate(
-                prepared.rows, whitening, self._recipe(), W, self.tol, progress, memory
-            ), progress
-
-        solution, progress = solve(prepared)
-        if (glitches := prepared.glitches) is not None:
-            k = prepared.whitening.n_components
-            unmixing = solution.point.W @ prepared.whitening.matrix[:k]
-            is_gaussian = ~density.identifiable(solution.marginals)
-            if not progress.stopped and glitches.are_sources(unmixing, is_gaussian, rows.n_rows):
-                uncapped = preparation.whiten(rows, reduction, cap_glitches=False)
-                if len(uncapped.whitening.matrix) == len(prepared.whitening.matrix):
-                    prepared, (solution, progress) = uncapped, solve(uncapped)
-            preparation.warn_of_glitches(glitches.numbers, capped=prepared.glitches is not None)
+        preparation.warn_if_too_few_rows(prepared)
+        attempt = solve(prepared)
+        if self.whiten and not attempt.progress.stopped:
+            attempt = self._safe_from_glitches(attempt, solve)
+        prepared, solution, progress = attempt
+        preparation.warn_of_reduction(prepared.whitening, reduction.n_components)
 
         has_met_tol = solution.point.residual < self.tol
         can_separate = self._inspect(solution)
@@ -157,13 +146,40 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
                 f"tol={self.tol:g}. Raise {'max_iter or tol' if progress.is_over else 'tol'}.",
                 ConvergenceWarning,
             )
-        return features | self._attributes(
-            prepared, solution, progress, has_met_tol and can_separate
-        )
+        return features | self._attributes(attempt, has_met_tol and can_separate)
 
-    def _attributes(
-        self, prepared: Prepared, solution: Solution, progress: Progress, converged: bool
-    ) -> dict[str, Any]:
+    def _solve(self, features: dict[str, Any], reporter: Reporter, prepared: Prepared) -> Attempt:
+        def monitor(samples: Whitened, equations: Equations, point: Point) -> bool:
+            def attributes() -> dict[str, Any]:
+                so_far = Solution(point, equations, measure_marginals(samples, point.W))
+                return features | self._attributes(Attempt(prepared, so_far, progress), False)
+
+            return reporter.iteration(attributes)
+
+        (rows, whitening, _), progress = prepared, Progress(self.max_iter, monitor)
+        W = preparation.starting_matrix(self.w_init, self.random_state, whitening.n_components)
+        memory = get_config()["working_memory"] * 2**20
+        solution = separate(rows, whitening, self._recipe(), W, self.tol, progress, memory)
+        return Attempt(prepared, solution, progress)
+
+    def _safe_from_glitches(self, first: Attempt, solve: Callable[[Prepared], Attempt]) -> Attempt:
+        """Fit again with any glitches capped, and keep that fit unless they prove to be sources."""
+        rows, whitening, probe = first.prepared
+        is_spiky = first.solution.marginals.fourth.max() > SPIKY
+        glitches = find_glitches(rows, probe) if is_spiky else None
+        if glitches is None:
+            return first
+        capped = solve(preparation.whiten_capped(rows, self._reduction(), glitches))
+        matrix, (point, _, marginals, _) = capped.prepared.whitening.matrix, capped.solution
+        are_sources = len(matrix) == len(whitening.matrix) and glitches.are_sources(
+            point.W @ matrix[: len(point.W)], ~density.identifiable(marginals), rows.n_rows
+        )
+        if glitches.are_extreme or not are_sources:
+            preparation.warn_of_glitches(glitches.numbers, capped=not are_sources)
+        return first if are_sources else capped
+
+    def _attributes(self, attempt: Attempt, converged: bool) -> dict[str, Any]:
+        prepared, solution, progress = attempt
         W, whitening = solution.point.W, prepared.whitening
         order, signs = canonical_order(W, whitening, solution.marginals.fourth)
         marginals = solution.marginals.rearranged(order, signs)

@@ -13,9 +13,9 @@ Attributes = Callable[[], dict[str, Any]]
 class Reporter:
     """Tells an estimator's callbacks of one fit. Attributes are computed only if they ask."""
 
-    def __init__(self, estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
-        metadata = None if sample_weight is None else {"sample_weight": sample_weight}
-        self.arguments = {"estimator": estimator, "X": X, "y": y, "metadata": metadata}
+    def __init__(self, estimator: Any, X: Any, y: Any) -> None:
+        # No weights: the way to pass metadata differs between versions, and is private in 1.10.
+        self.arguments = {"estimator": estimator, "X": X, "y": y}
         self.context = estimator._init_callback_context(max_subtasks=None)
         self.context.call_on_fit_task_begin(**self.arguments)
 

@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 
 from .._engine.arrays import Floats, to_host
 from .._engine.covariance import Probe, check_finite, probe_rows
-from .._engine.glitches import Glitches, find_glitches, rows_beyond
+from .._engine.glitches import Glitches, rows_beyond
 from .._engine.route import MIN_ROWS_PER_SOURCE
 from .._engine.samples import Rows, Sums, Tile
 from .._engine.whitening import Reduction, Whitening, symmetric_whitening
@@ -23,7 +23,6 @@ class Prepared(NamedTuple):
     rows: Rows  # With any glitches pulled in.
     whitening: Whitening
     probe: Probe
-    glitches: Glitches | None = None
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
@@ -53,19 +52,15 @@ def _check_component_limit(n_components: int) -> None:
         )
 
 
-def whiten(rows: Rows, reduction: Reduction, cap_glitches: bool = True) -> Prepared:
-    probe = probe_rows(rows)
-    spread = reduction.measure(rows, probe)
-    glitches = find_glitches(rows, probe) if cap_glitches and spread.has_far_rows else None
-    if glitches is not None:
-        rest = glitches.pulled_in(rows, None)
-        rows = glitches.pulled_in(
-            rows, reduction.whiten(rest, reduction.measure(rest, probe)).matrix
-        )
-        spread = reduction.measure(rows, probe)
-    whitening = reduction.whiten(rows, spread)
+def whiten(rows: Rows, reduction: Reduction, probe: Probe) -> Prepared:
+    whitening = reduction.whiten(rows, reduction.measure(rows, probe))
     _check_component_limit(whitening.n_components)
-    return Prepared(rows, whitening, probe, glitches)
+    return Prepared(rows, whitening, probe)
+
+
+def whiten_capped(rows: Rows, reduction: Reduction, glitches: Glitches) -> Prepared:
+    rest = whiten(glitches.pulled_in(rows, None), reduction, glitches.probe)
+    return whiten(glitches.pulled_in(rows, rest.whitening.matrix), reduction, glitches.probe)
 
 
 def accept_as_white(rows: Rows) -> Prepared:
@@ -98,16 +93,19 @@ def checked_batch(rows: Rows, whitening: Whitening, resolution: Floats) -> Rows:
     return glitches.pulled_in(rows, whitening.matrix)
 
 
-def warn_of_reduction(prepared: Prepared, wanted: int | float | None) -> None:
-    whitening, n_samples = prepared.whitening, prepared.rows.effective_count
-    k, deviation = whitening.n_components, whitening.deviation
-    if isinstance(wanted, int) and wanted > k:
-        warn(f"n_components={wanted} is above the rank of X, so it was clipped to {k}.")
+def warn_if_too_few_rows(prepared: Prepared) -> None:
+    k, n_samples = prepared.whitening.n_components, prepared.rows.effective_count
     if n_samples < MIN_ROWS_PER_SOURCE * k:
         warn(
             f"Too few rows: {n_samples:.0f} cannot determine {k} components. If X is transposed "
             "(rows must be samples), pass X.T; otherwise set a smaller n_components."
         )
+
+
+def warn_of_reduction(whitening: Whitening, wanted: int | float | None) -> None:
+    k, deviation = whitening.n_components, whitening.deviation
+    if isinstance(wanted, int) and wanted > k:
+        warn(f"n_components={wanted} is above the rank of X, so it was clipped to {k}.")
     if k < len(whitening.matrix) or whitening.residual_deviation:
         small = np.flatnonzero((deviation > 0) & (deviation < 0.03 * deviation.max()))
         kept = np.sum((whitening.inverse[small, :k] / deviation[small, None]) ** 2, axis=1)

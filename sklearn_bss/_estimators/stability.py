@@ -8,11 +8,11 @@ from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._engine.arrays import Array, Floats, to_host
+from ..metrics import match_components
 from .base import BaseICA
 from .inputs import as_rows
 from .parameters import COUNT, check_value
 from .remover import check_is_ica
-from ..metrics import match_components
 
 COMPARED_ROWS = 10_000
 MIN_BLOCKS = 4
