@@ -48,6 +48,11 @@ def test_many_faint_sources_that_a_sample_of_the_rows_cannot_separate(Estimator)
     assert decibels(Estimator().fit(X), A) < -22
 
 
+def test_weak_sources_that_a_sample_of_the_rows_cannot_separate():
+    X, _, A = mixture(150_000, ["i"] * 32)
+    assert decibels(CubicFastICA().fit(X), A) < -18
+
+
 @pytest.mark.parametrize(
     ("Estimator", "target"),
     [(CubicFastICA, -23), (PiecewiseFastICA, -30), (AdaptiveNaturalGradientICA, -34)],

@@ -18,7 +18,7 @@ from .moments import Moments, full_moments, nonlinear_moments
 from .samples import Whitened
 
 FLOOR = 0.003  # Of the curvature, which is nil between two Gaussian outputs.
-MAX_SIGN_CHANGES = 6
+FREE_SIGN_CHANGES = 6
 
 
 class Point(NamedTuple):
@@ -108,8 +108,11 @@ class Symmetric(Orthogonal):
         moments, weights, bend = self._measure(samples, W, coupled)
         if self.signed is not None and (changed := weights != self.signed).any():
             # A nearly Gaussian output can change sign for ever, each time moving the solution.
+            # So each further change needs a larger bend, in steps of about its sampling error.
+            error = np.abs(weights) * min(1, 10 * bend.max()) / samples.count**0.5
+            changed &= bend > (self.sign_changes - FREE_SIGN_CHANGES) * error
             self.sign_changes = self.sign_changes + changed
-            weights = np.where(self.sign_changes > MAX_SIGN_CHANGES, self.signed, weights)
+            weights = np.where(changed, weights, self.signed)
         self.signed = weights
         pull = weights[:, None] * moments.cross
         return _point(W, moments, weights, pull - pull.T, bend, 2 * bend.max())

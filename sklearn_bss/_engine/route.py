@@ -26,10 +26,10 @@ from .whitening import Whitening
 
 FLOAT32_TOL = 2e-5  # The least residual that float32 passes can vouch for.
 MIN_SAMPLE, SAMPLE_PER_SOURCE, MAX_SAMPLE_ENTRIES = 4096, 128, 2**22
-SAMPLE_GROWTH = 6
+SAMPLE_GROWTH, SAMPLE_STEPS = 6, 150
 SAMPLE_TOL = 0.3  # In standard errors of the sample's gradient.
 MIN_ROWS_PER_SOURCE = 5  # With fewer, a histogram says more of the fit than of the source.
-START_STEPS, START_TURN = 50, 0.1
+START_STEPS, START_TURN = 100, 0.1
 # A round fits the nonlinearities, then takes this many steps or cuts the residual this much.
 MAX_ROUNDS, ROUND_STEPS, ROUND_GAIN = 12, 6, 20
 AGREED = 5  # The rounds end when a refit leaves a residual within this many times tol.
@@ -112,8 +112,9 @@ def _whitened(
 
 
 def _sample_sizes(n_rows: int, n_sources: int) -> list[int]:
-    first = max(MIN_SAMPLE, SAMPLE_PER_SOURCE * n_sources)
-    if n_rows * n_sources <= SMALL or n_rows < 2 * first:
+    # The rows that a random start needs grow as the square of the sources.
+    first = max(MIN_SAMPLE, SAMPLE_PER_SOURCE * n_sources, n_sources**2)
+    if n_rows * n_sources <= SMALL or n_rows < 3 * first:
         return []
     second = min(n_rows // SAMPLE_GROWTH, MAX_SAMPLE_ENTRIES // n_sources) // 512 * 512
     return [first, second] if second > 2 * first else [max(first, second)]
@@ -123,7 +124,7 @@ def _warm_up(
     whiten: Callable[[Rows], Whitened], recipe: Recipe, guess: Guess, max_iter: int, rows: Rows
 ) -> Guess:
     """Solve roughly on a sample of the rows, unless it is unlike the whole."""
-    samples, progress = whiten(rows), Progress(max_iter)
+    samples, progress = whiten(rows), Progress(min(max_iter, SAMPLE_STEPS))
     # The sample needs its own whitening: the equations take the covariance to be exactly I.
     root = samples.rewhiten()
     if root is None:
@@ -133,7 +134,7 @@ def _warm_up(
     point, _, marginals = _refine(
         samples, recipe, guess, max(SAMPLE_TOL / samples.count**0.5, FLOAT32_TOL), progress
     )
-    faint = None if marginals is None else ~identifiable(marginals)
+    faint = ~identifiable(marginals or measure_marginals(samples, point.W))
     return guess._replace(W=constrain(np.linalg.solve(root, point.W.T).T), faint=faint)
 
 
@@ -153,7 +154,7 @@ def _start(samples: Whitened, recipe: Recipe, guess: Guess, progress: Progress) 
         W = guess.W.copy()
         if guess.faint is not None and guess.faint.any():  # More rows may show more in them.
             point = _cubic(samples, W[guess.faint], Progress(progress.max_iter))
-            W[guess.faint] = untangle(samples, point.W, point.bend)
+            W[guess.faint] = untangle(samples, point.W, point.bend) if recipe.adapt else point.W
         return guess._replace(W=W)
     point = _cubic(samples, guess.W, progress)
     W, marginals, equations = point.W, None, recipe.equations
@@ -219,5 +220,9 @@ def _refine(
         if point.residual < AGREED * tol or has_stalled or not rounds_left or progress.is_over:
             break
         is_done = _below(max(tol, point.residual / ROUND_GAIN))
-        W = iterate(samples, equations, solver, point, progress, is_done, ROUND_STEPS).W
+        point = iterate(samples, equations, solver, point, progress, is_done, ROUND_STEPS)
+        # A refit would shift the solution by about this move times the sampling error.
+        if np.abs(point.W @ W.T - W @ W.T).max() < tol * samples.count**0.5:
+            break
+        W = point.W
     return iterate(samples, equations, solver, point, progress, _below(tol)), equations, marginals

@@ -17,7 +17,7 @@ N_FEATURES = 3
 SUSPECT = 22.0  # Of a statistic that is chi-squared, with 9 degrees of freedom, if independent.
 FAINT_KURTOSIS = 0.5
 STRONG = 0.05  # The same statistic for each row: such a pair is far from separated.
-MAX_PAIRS = 8
+MAX_PAIRS, SCANNED_ROWS = 8, 100_000
 
 NOTABLE_GAIN = 0.005  # In nats.
 # Smooth scores come first: sharp ones have false minima, most of all for discrete sources.
@@ -90,7 +90,10 @@ def _suspects(samples: Whitened, W: Floats) -> dict[tuple[int, int], float]:
     own = np.linalg.inv(blocks[range(m), range(m)] + 1e-6 * np.eye(N_FEATURES))
     regression = own[:, None] @ blocks
     dependence = np.einsum("klab,lkba->kl", regression, regression) * samples.count
-    return _disjoint_pairs(dependence, SUSPECT, MAX_PAIRS)
+    # Each pair costs 24 histograms, so on many rows only the worst are tried.
+    return _disjoint_pairs(
+        dependence, SUSPECT, int(np.clip(SCANNED_ROWS / samples.rows.n_rows, 2, MAX_PAIRS))
+    )
 
 
 def _disjoint_pairs(scores: Floats, least: float, most: int) -> dict[tuple[int, int], float]:
