@@ -112,7 +112,7 @@ def wide(arguments):
     X, S, _ = make_mixture(20_000, names, n_sensors=10_000, noise=0.1, random_state=arguments.seed)
 
     def rows():
-        # The peer's eigh solver is several times faster here than its default.
+        # The peer's eigh solver spares it a full SVD of X.
         for estimator in PiecewiseFastICA(50), FastICA(50, whiten_solver="eigh", random_state=0):
             took, fit = timed(partial(estimator.fit, X))
             worst = np.abs(match_components(S, fit.transform(X))[1]).min()
