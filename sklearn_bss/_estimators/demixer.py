@@ -117,7 +117,7 @@ class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         Returns
         -------
-        S : ndarray of shape (n_samples, n_components_)
+        S : ndarray of shape (n_samples, n_components)
             The sources, or with ``compand=True`` their companded values.
         """
         return self._sources(self._read(X, "transform"), self._compander())
@@ -127,7 +127,7 @@ class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_components_)
+        X : array-like of shape (n_samples, n_components)
             Sources, as `transform` returns them.
 
         Returns
@@ -159,7 +159,7 @@ class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-        exclude : int, array-like of int, or array-like of bool of shape (n_components_,)
+        exclude : int, array-like of int, or array-like of bool of shape (n_components,)
             The components to remove.
 
         Returns

@@ -139,7 +139,7 @@ class PiecewiseFastICA(BaseFastICA):
 
     Attributes
     ----------
-    theta_, a_ : ndarray of shape (n_components_,)
+    theta_, a_ : ndarray of shape (n_components,)
         Each source's knee and outer slope; NaN under the mu-law.
     mu_ : float or None
         The mu-law's compression.

@@ -74,7 +74,7 @@ class AdaptiveNaturalGradientICA(BaseICA):
 
     Attributes
     ----------
-    theta_, a_ : ndarray of shape (n_components_,)
+    theta_, a_ : ndarray of shape (n_components,)
         Each source's knee and outer slope; for a learned score, the best single knee and slope.
     %(attributes)s
 

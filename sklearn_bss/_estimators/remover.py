@@ -34,7 +34,7 @@ class ComponentRemover(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         The components that `transform` removes.
     n_features_in_ : int
         The number of features seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if X had any.
 
     Examples

@@ -22,21 +22,21 @@ PARTS = {
         The most iterations on all the rows.
     tol : float, default=1e-4
         A bound on the largest entry of the relative gradient, which is linear in the error.
-    w_init : array-like of shape (n_components_, n_components_), optional
+    w_init : array-like of shape (n_components, n_components), optional
         The starting unmixing of the whitened data.
     random_state : int, RandomState, Generator or None, default=None
         A seed gives a random start. None gives a fixed one, so the fit is repeatable.""",
-    "attributes": """components_ : ndarray of shape (n_components_, n_features)
+    "attributes": """components_ : ndarray of shape (n_components, n_features)
         The unmixing. Sources have unit variance, and are sorted by explained variance.
-    mixing_ : ndarray of shape (n_features, n_components_)
+    mixing_ : ndarray of shape (n_features, n_components)
         Each source's pattern, with its largest entry positive.
     mean_ : ndarray of shape (n_features,)
         The mean of each feature.
-    whitening_ : ndarray of shape (n_components_, n_features)
+    whitening_ : ndarray of shape (n_components, n_features)
         Takes centred rows to uncorrelated ones of variance 1.
-    explained_variance_ratio_ : ndarray of shape (n_components_,)
+    explained_variance_ratio_ : ndarray of shape (n_components,)
         The share of X's variance that each component carries.
-    kurtosis_ : ndarray of shape (n_components_,)
+    kurtosis_ : ndarray of shape (n_components,)
         The excess kurtosis of each source.
     nonlinearity_ : sklearn_bss.nonlinearities.Nonlinearity
         The function g that each source was given.
@@ -50,7 +50,7 @@ PARTS = {
         What `tol` bounds, after each iteration.
     n_features_in_ : int
         The number of features seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if X had any.""",
 }
 

@@ -50,7 +50,7 @@ def component_stability(
 
     Returns
     -------
-    reproducibility : ndarray of shape (n_components_,)
+    reproducibility : ndarray of shape (n_components,)
         The mean score over the refits.
 
     Examples
