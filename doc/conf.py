@@ -16,6 +16,7 @@ extensions = [
 default_role = "literal"
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
+strip_signature_backslash = True  # Keeps the trailing underscore of fitted attributes.
 napoleon_use_ivar = True
 napoleon_use_rtype = False
 sphinx_gallery_conf = {

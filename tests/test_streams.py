@@ -98,6 +98,7 @@ def test_a_glitch_in_a_batch_is_capped():
         (lambda X: X * np.nan, "NaN"),
         (lambda X: X[:, :3], "features"),
         (lambda X: X + 1j, "Complex"),
+        (lambda X: X * 1e6, "far larger.*units"),
     ],
 )
 def test_a_bad_batch_leaves_the_model_as_it_was(spoil, cause):

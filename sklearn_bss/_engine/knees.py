@@ -53,9 +53,8 @@ def choose_knees(marginals: Marginals, sign: float = 0) -> tuple[Floats, Floats]
     square = tau * tau
     size = np.abs(tau) * square / (square + CAUTION * (inside * outside + 1 / n) / n)
     weight = size / (huber.gamma + square / 2 + 1e-12)
-    merit = (size * weight * np.minimum(outside / MIN_OUTER_MASS, 1) ** 2 + 1e-12) * np.exp(
-        PRIOR / -n
-    )
+    merit = size * weight * np.minimum(outside / MIN_OUTER_MASS, 1) ** 2 + 1e-12
+    merit *= np.exp(PRIOR / -n)
     # A knee inside the errors that a spike leaves in other outputs would see nothing of them.
     least = np.maximum(LEAK * np.sqrt(marginals.fourth / n), PAUSE_THETA * marginals.pause_together)
     merit *= np.minimum(KNEES * (marginals.scale / (least + 1e-12))[:, None], 1) ** 4

@@ -61,8 +61,8 @@ class Rates(NamedTuple):
         # the count is held at the window for a while.
         count = n_rows / share
         newton = min(n_rows / (min(count, window) + max(count - SEARCH_WINDOWS * window, 0)), 1)
-        # Early errors blurred the early histograms, so they fade faster.
         searched = count / (SEARCH_WINDOWS * window) if window else np.inf
+        # Early errors blurred the early histograms, so they fade faster.
         return cls(None, newton, share, 1 - (1 - newton) ** 2, searched)
 
 

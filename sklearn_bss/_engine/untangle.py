@@ -15,10 +15,9 @@ ANGLES = 12  # In a quarter turn.
 CIRCLE = np.exp(0.5j * np.pi / ANGLES * np.arange(2 * ANGLES)).view(float).reshape(-1, 2)
 N_FEATURES = 3
 SUSPECT = 22.0  # Of a statistic that is chi-squared, with 9 degrees of freedom, if independent.
-FAINT_KURTOSIS = 0.5
 STRONG = 0.05  # The same statistic for each row: such a pair is far from separated.
 MAX_PAIRS, SCANNED_ROWS = 8, 100_000
-
+FAINT_KURTOSIS = 0.5  # The cube may have left outputs with less than this mixed.
 NOTABLE_GAIN = 0.005  # In nats.
 # Smooth scores come first: sharp ones have false minima, most of all for discrete sources.
 SMOOTHINGS, STEPS = (0.7, 0.6, 0.5, 0.4, 0.3, 0.2), 5
@@ -46,6 +45,7 @@ def off_saddles(samples: Whitened, point: Point) -> Floats:
 
 
 def untangle(samples: Whitened, W: Floats, kurtosis: Floats) -> Floats:
+    """Turn pairs, and follow learned scores, for as long as either finds more to separate."""
     W, is_tangled = _turn_pairs(samples, W)
     is_tangled |= bool(np.sum(np.abs(kurtosis) < FAINT_KURTOSIS) > 3)
     for smoothing in SMOOTHINGS:

@@ -165,10 +165,8 @@ def _wide_axes(rows: Rows, spread: Spread, rank_tol: float) -> tuple[Floats, Flo
 
 def _trusting_precise_columns(whitening: Whitening, axes: Floats, spread: Spread) -> Whitening:
     """Blame what lies outside the rank on the coarsely stored columns, not on all alike."""
-    outside, noise = (
-        null_space(axes.T),
-        (spread.rounding[:, None] / spread.rounding.max()) ** 2 + 1e-8,
-    )
+    outside = null_space(axes.T)
+    noise = (spread.rounding[:, None] / spread.rounding.max()) ** 2 + 1e-8
     blame = noise * outside @ np.linalg.inv(outside.T @ (noise * outside))
     inverse_deviation = (spread.deviation > 0) / (spread.deviation + (spread.deviation == 0))
     correction = whitening.matrix * spread.deviation @ blame @ (outside.T * inverse_deviation)

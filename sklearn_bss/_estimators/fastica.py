@@ -139,8 +139,10 @@ class PiecewiseFastICA(BaseFastICA):
 
     Attributes
     ----------
-    theta_, a_ : ndarray of shape (n_components,)
-        Each source's knee and outer slope; NaN under the mu-law.
+    theta_ : ndarray of shape (n_components,)
+        Each source's knee; NaN under the mu-law.
+    a_ : ndarray of shape (n_components,)
+        Each source's outer slope; NaN under the mu-law.
     mu_ : float or None
         The mu-law's compression.
     %(attributes)s

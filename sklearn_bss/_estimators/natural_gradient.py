@@ -74,8 +74,10 @@ class AdaptiveNaturalGradientICA(BaseICA):
 
     Attributes
     ----------
-    theta_, a_ : ndarray of shape (n_components,)
-        Each source's knee and outer slope; for a learned score, the best single knee and slope.
+    theta_ : ndarray of shape (n_components,)
+        Each source's knee; for a learned score, the best single one.
+    a_ : ndarray of shape (n_components,)
+        The outer slope that goes with that knee.
     %(attributes)s
 
     Examples
@@ -187,13 +189,10 @@ class AdaptiveNaturalGradientICA(BaseICA):
             "_total_weight": self._total_weight + weight,
             "_staleness": self._staleness + rates.histograms,
         }
-        if attributes[
-            "_staleness"
-        ] > STALE and after.marginals.n_samples >= MIN_ROWS_PER_SOURCE * len(W):
-            adapted = adapted_equations(
-                self.theta, self.a, rates.guiding(after.marginals)
-            ).nonlinearity
-            attributes |= self._describing(adapted, after.marginals)
+        has_enough = after.marginals.n_samples >= MIN_ROWS_PER_SOURCE * len(W)
+        if has_enough and attributes["_staleness"] > STALE:
+            adapted = adapted_equations(self.theta, self.a, rates.guiding(after.marginals))
+            attributes |= self._describing(adapted.nonlinearity, after.marginals)
         return attributes
 
     def _recipe(self) -> Recipe:

@@ -89,6 +89,11 @@ def checked_batch(rows: Rows, whitening: Whitening, resolution: Floats) -> Rows:
     glitches = rows_beyond(rows, Probe(whitening.mean, inverse_spread, resolution), STREAM_GLITCH)
     if not glitches.numbers:
         return rows
+    if len(glitches.numbers) > max(5, rows.n_rows / 5):
+        raise ValueError(
+            f"{len(glitches.numbers)} of this batch's {rows.n_rows} rows are far larger than the "
+            "stream so far. Check its units, or call fit to start anew."
+        )
     warn_of_glitches(glitches.numbers, capped=True)
     return glitches.pulled_in(rows, whitening.matrix)
 
