@@ -24,7 +24,7 @@ def namespace(array: Array) -> Any:
 
 def is_on_device(array: Any) -> bool:
     """Whether this is an array of another array API library than NumPy."""
-    return not isinstance(array, np.ndarray) and hasattr(array, "__dlpack__")
+    return not isinstance(array, (np.ndarray, np.generic)) and hasattr(array, "__dlpack__")
 
 
 def to_host(array: Array) -> Floats:
