@@ -68,8 +68,8 @@ class BaseFastICA(BaseICA):
 class CubicFastICA(BaseFastICA):
     """FastICA with the cubic nonlinearity, as analysed by Douglas.
 
-    It has nothing to tune and no false attractors, and it is the fastest of the three. It is also
-    the least accurate, most of all for heavy tails and for sources of zero kurtosis.
+    It has nothing to tune and no false attractors. It is the least accurate of the three, most of
+    all for heavy tails and for sources of zero kurtosis.
 
     Parameters
     ----------
