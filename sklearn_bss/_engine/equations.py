@@ -36,10 +36,8 @@ def _point(
 ) -> Point:
     # The plain gradient would be too lax a test where all curvature is slight, and beyond the
     # reach of rounding where it is huge, as for discrete and spiky sources.
-    linear = (
-        1e-6 * np.abs(weights * moments.slope).max() + 1e-100
-    )  # All that a linear g has is rounding.
-    unit, size = min(1.0, 10 * strength + linear), np.abs(gradient)
+    rounding = 1e-6 * np.abs(weights * moments.slope).max() + 1e-100  # All that a linear g has.
+    unit, size = min(1.0, 10 * strength + rounding), np.abs(gradient)
     if strength > 5:
         size /= np.maximum((bend[:, None] + bend) / 10, 1)
     return Point(W, moments, weights, gradient, bend, unit, float(size.max() / unit))

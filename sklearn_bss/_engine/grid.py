@@ -62,7 +62,7 @@ def blur(width: float) -> Floats:
 
 @lru_cache(maxsize=32)
 def noise(deviation: float) -> Floats:
-    """The matrix that trades part of a source's variance for Gaussian noise, on the usual"""
+    """The matrix that trades part of a source's variance for Gaussian noise, at USUAL_SCALE."""
     kept = np.sqrt(1 - deviation**2) * CENTRES[:, None]
     matrix = np.diff(ndtr((EDGES - kept) * (USUAL_SCALE / deviation)))
     return np.where(matrix < 1e-12, 0, matrix)

@@ -80,11 +80,8 @@ def pause_together(samples: Whitened, W: Floats, marginals: Marginals) -> bool:
     Every histogram then has a sharp peak that comes from rows with nothing to separate. A
     nonlinearity fitted to that peak only adds noise on the other rows.
     """
-    if (
-        not 0.2
-        < np.mean(marginals.mass * (SIZES * marginals.scale[:, None] < QUIET)) * grid.BINS
-        < 0.9
-    ):
+    quiet_mass = np.vecdot(marginals.mass, SIZES * marginals.scale[:, None] < QUIET)
+    if not 0.2 < quiet_mass.mean() < 0.9:
         return False
 
     def kernel(y: Array, weights: Array | None) -> Sums:

@@ -248,7 +248,8 @@ class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         def unmix(values: Array) -> Array:
             x = centred(values, mean)
-            return times(x, unmixing.like(x)) if law is None else law.g(times(x, unmixing.like(x)))
+            y = times(x, unmixing.like(x))
+            return y if law is None else law.g(y)
 
         return apply_to_rows(X, unmix, self.n_components_)
 

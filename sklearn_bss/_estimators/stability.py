@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._engine.arrays import Array, Floats, to_host
+from .._engine.arrays import Array, Floats
 from ..metrics import match_components
 from .base import BaseICA
 from .inputs import as_rows
@@ -72,7 +72,7 @@ def component_stability(
             "rows. Use a smaller one."
         )
     compared = as_rows(data, None).on_sample(COMPARED_ROWS, lambda rows: rows.gather()[0])
-    sources = reference._on_host()._sources(compared)
+    sources = reference._sources(compared)
     seeds = np.random.default_rng(random_state).integers(2**32, size=n_resamples)
     scores = Parallel(n_jobs)(
         delayed(_refit_scores)(clone(estimator), data, block_size, int(seed), compared, sources)
@@ -88,7 +88,7 @@ def _refit_scores(
     is_drawn = np.random.default_rng(seed).permutation(n_blocks) < n_blocks // 2
     weights = np.repeat(is_drawn, block_size)[: X.shape[0]]
     estimator.set_params(random_state=seed, w_init=None).fit(X, sample_weight=weights)
-    found = to_host(estimator._on_host()._sources(compared))
+    found = estimator._sources(compared)
     # A half can miss a rare source altogether.
     found = np.pad(found, ((0, 0), (0, max(sources.shape[1] - found.shape[1], 0))))
     return np.clip(2 * match_components(sources, found)[1] ** 2 - 1, 0, 1)
