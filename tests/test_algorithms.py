@@ -190,3 +190,22 @@ def test_tol_holds_in_float64_on_all_rows(tol):
     kappa = fit.nonlinearity_.derivative(Y).mean(axis=0)
     gradient = fit.nonlinearity_.g(Y).T @ Y / len(Y) - np.eye(8)
     assert np.abs(gradient / np.maximum((kappa[:, None] + kappa) / 10, 1)).max() < tol
+
+
+@pytest.mark.parametrize("Estimator", [PiecewiseFastICA, AdaptiveNaturalGradientICA])
+@pytest.mark.parametrize("seed", range(3))
+def test_each_knee_belongs_to_its_component(Estimator, seed):
+    fit = Estimator().fit(mixture(10_000, ["laplace", "uniform"] * 4, seed)[0])
+    np.testing.assert_array_equal(fit.theta_ < 1, fit.kurtosis_ > 0)
+
+
+def test_chosen_slopes_bring_g_closest_to_the_score():
+    rng = np.random.default_rng(0)
+    S = np.c_[rng.logistic(size=200_000), rng.normal(size=200_000) + rng.choice([-1, 1], 200_000)]
+    fit = AdaptiveNaturalGradientICA(theta=1).fit(S)
+    for y, a in zip(fit.transform(S).T, fit.a_):
+        # Least squares against the score, by parts: E[f score] = E[f'].
+        parts = np.array([y.clip(-1, 1), y - y.clip(-1, 1)])
+        inside = np.mean(np.abs(y) < 1)
+        inner, outer = np.linalg.solve(parts @ parts.T / len(y), [inside, 1 - inside])
+        assert a == pytest.approx(outer / inner, rel=0.05)

@@ -119,3 +119,17 @@ def test_each_components_own_prediction_is_within_2_decibels(ICA):
         measured.append((squares.sum(axis=1) / squares.max(axis=1) - 1)[order])
         predicted.append(fit.interference_[order])
     assert np.abs(10 * np.log10(np.mean(predicted, axis=0) / np.mean(measured, axis=0))).max() < 2
+
+
+def test_deflation_passes_its_errors_on_to_the_later_components():
+    measured, predicted = [], []
+    for seed in range(100):
+        X, _, A = mixture(5000, ["binary", "uniform", "laplace"], seed)
+        fit = CubicFastICA(algorithm="deflation").fit(X)
+        squares = (fit.components_ @ A) ** 2
+        order = squares.argmax(axis=0)
+        measured.append((squares.sum(axis=1) / squares.max(axis=1) - 1)[order])
+        predicted.append(fit.interference_[order])
+    ratios = np.mean(predicted, axis=0) / np.mean(measured, axis=0)
+    assert np.abs(10 * np.log10(ratios[1:])).max() < 1.5
+    assert np.mean(predicted, axis=0)[0] < 1e-5  # The cube is exact on a binary source.

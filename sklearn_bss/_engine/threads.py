@@ -1,80 +1,83 @@
-"""Run tiles on one thread for each core, with BLAS held to one thread."""
+"""Run tiles on the threads that BLAS is allowed, while BLAS itself is held to one."""
 
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache, reduce
 from typing import Any, TypeVar
 
+import joblib
 from threadpoolctl import ThreadpoolController
 
 from .heap import raise_mapping_threshold
 
 T = TypeVar("T")
 
+_helpers: ContextVar[Sequence[Callable[..., Any]]] = ContextVar("helpers", default=())
+_limiters: set[Any] = set()
+# OpenBLAS has one limit for the whole process, so reading and lowering it must be one step.
+_lock = threading.Lock()
+
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _libraries() -> ThreadpoolController:
+    """BLAS; or, since threadpoolctl cannot see Apple's Accelerate, scikit-learn's OpenMP."""
+    everything = ThreadpoolController()
+    blas = everything.select(user_api="blas")
+    return blas if blas.lib_controllers else everything
 
 
-class _BlasLimit:
-    """The limit is global to the process: the first holder sets it, and the last restores it."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.holders: set[object] = set()
-        self.original: list[tuple[Any, int]] = []
-
-    def acquire(self, holder: object) -> int:
-        """Return the number of threads that BLAS was allowed."""
-        with self.lock:
-            if not self.original:
-                self.original = [(lib, lib.num_threads) for lib in _blas().lib_controllers]
-            self.holders.add(holder)
-            for library, _ in self.original:
-                library.set_num_threads(1)
-            return min((allowed for _, allowed in self.original), default=1)
-
-    def release(self, holder: object) -> None:
-        with self.lock:
-            self.holders.discard(holder)
-            if not self.holders:
-                for library, allowed in self.original:
-                    library.set_num_threads(allowed)
-                self.original = []
-
-    def after_fork(self) -> None:
-        """The holders' threads do not exist in a child process."""
-        self.lock, self.holders = threading.Lock(), set()
-        self.release(None)
-        _helpers.set(())
+def _allowed_threads() -> int:
+    return min((library.num_threads for library in _libraries().lib_controllers), default=0)
 
 
-_limit = _BlasLimit()
-_helpers: ContextVar[Sequence[Callable[..., Any]]] = ContextVar("helpers", default=())
+def _borrow_threads(stack: ExitStack) -> int:
+    """Hold BLAS to one thread until `stack` closes, and return how many it had."""
+    with _lock, ExitStack() as attempt:
+        allowed = _allowed_threads()
+        if allowed <= 1:
+            # This may be another fit's limit. Restoring it later would make it permanent.
+            return allowed or joblib.cpu_count()
+        # Only a `with` block, ended by the thread that began it, gives up the control of OpenBLAS.
+        limiter = attempt.enter_context(_libraries().limit(limits=1))
+        if _allowed_threads() > 1:  # Another thread has that control, so BLAS keeps its threads.
+            return 1
+        _limiters.add(limiter)
+        attempt.callback(_limiters.discard, limiter)
+        stack.push(attempt.pop_all())
+        return allowed
+
+
+def _limit_this_thread() -> None:
+    """MKL, and OpenBLAS on OpenMP, have a limit for each thread. It ends with the thread."""
+    _libraries().limit(limits=1)
+
+
+def _after_fork() -> None:
+    """The fits that were running do not exist in a child process."""
+    global _lock
+    _lock = threading.Lock()
+    _helpers.set(())
+    while _limiters:
+        _limiters.pop().__exit__(None, None, None)
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_limit.after_fork)
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 @contextmanager
 def tile_threads() -> Iterator[None]:
-    """Lend the BLAS threads to `fold`. No thread outlives the block."""
-    holder, pool, outer = object(), None, _helpers.get()
-    try:
-        n_helpers = _limit.acquire(holder) - 1
-        if n_helpers:
-            pool = ThreadPoolExecutor(n_helpers, thread_name_prefix="sklearn_bss")
-        _helpers.set([pool.submit] * n_helpers if pool else [])
+    """Lend BLAS's threads to `fold`. No thread outlives the block."""
+    with ExitStack() as stack:
+        if n_helpers := _borrow_threads(stack) - 1:
+            pool = ThreadPoolExecutor(n_helpers, "sklearn_bss", _limit_this_thread)
+            stack.callback(pool.shutdown, cancel_futures=True)
+            stack.callback(_helpers.reset, _helpers.set([pool.submit] * n_helpers))
         yield
-    finally:
-        _helpers.set(outer)
-        if pool is not None:
-            pool.shutdown(cancel_futures=True)
-        _limit.release(holder)
 
 
 def fold(function: Callable[[Any], T], tiles: Sequence[Any], combine: Callable[[T, T], T]) -> T:
