@@ -95,10 +95,25 @@ def test_gaussian_sources_are_marked_and_harm_no_other(ICA, n_gaussian):
     assert worst_correlation(S[:, :3], fit.transform(X)[:, fit.identifiable_]) > 0.98
 
 
-def test_sources_that_pause_together(ICA):
+@pytest.mark.parametrize(
+    ("Estimator", "target"),
+    [(CubicFastICA, -22), (PiecewiseFastICA, -30), (AdaptiveNaturalGradientICA, -30)],
+)
+def test_sources_that_pause_together(Estimator, target):
     _, S, A = mixture(20_000, ["laplace"] * 6)
     S[:12_000] *= 0.01
-    assert decibels(ICA().fit(S @ A.T), A) < -22
+    assert decibels(Estimator().fit(S @ A.T), A) < target
+
+
+def test_sources_that_are_loud_together_take_few_iterations():
+    """Without the Hessian's coupling, these take a third more."""
+    n_iter = 0
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        loudness = np.exp(0.7 * rng.normal(size=(10_000, 3))).repeat(4, axis=1)
+        X = rng.laplace(size=(10_000, 12)) * loudness @ rng.normal(size=(12, 12))
+        n_iter += sum(Estimator().fit(X).n_iter_ for Estimator in ADAPTIVE)
+    assert n_iter < 110
 
 
 @needs_recordings
