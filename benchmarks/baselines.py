@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from sklearn_bss._engine.covariance import probe_rows
-from sklearn_bss._engine.equations import Free, Symmetric
-from sklearn_bss._engine.iterate import Progress
-from sklearn_bss._engine.route import Recipe, separate
-from sklearn_bss._engine.samples import Rows
-from sklearn_bss._engine.updates import QuasiNewton, ScaledNaturalGradient
-from sklearn_bss._engine.whitening import Reduction
+from sklearn_bss._engine.data.rows import LocalRows
+from sklearn_bss._engine.fit import Settings, fit
+from sklearn_bss._engine.solve.constraints import Deflation, Symmetric, Unconstrained
+from sklearn_bss._engine.solve.fixed_point import FixedPoint
+from sklearn_bss._engine.solve.natural_gradient import ScaledNaturalGradient
+from sklearn_bss._engine.solve.problem import Algorithm
+from sklearn_bss._engine.solve.quasi_newton import QuasiNewton
+from sklearn_bss._engine.sources.models import SourceModel
 from sklearn_bss.nonlinearities import Cubic, Nonlinearity
 
 
@@ -16,13 +17,13 @@ class CubeOrTanh(Nonlinearity):
     def __init__(self, is_cube):
         self.is_cube = is_cube
 
-    def _h(self, t):
+    def h(self, t):
         return np.where(self.is_cube, t * t * t, np.tanh(t))
 
-    def _dh(self, t):
+    def dh(self, t):
         return np.where(self.is_cube, 3 * t * t, 1 - np.tanh(t) ** 2)
 
-    def _H(self, t):
+    def H(self, t):
         return np.where(self.is_cube, np.square(t * t) / 4, np.logaddexp(t, -t) - np.log(2))
 
 
@@ -35,33 +36,45 @@ class InverseMuLaw(Nonlinearity):
     def __init__(self, mu):
         self.scale, self.gain = 1 / np.log1p(mu), 1 / mu
 
-    def _h(self, t):
+    def h(self, t):
         return np.sign(t) * np.expm1(np.abs(t))
 
-    def _dh(self, t):
+    def dh(self, t):
         return np.exp(np.abs(t))
 
-    def _H(self, t):
+    def H(self, t):
         return np.expm1(np.abs(t)) - np.abs(t)
 
 
-def unmixing(X, recipe):
-    rows, reduction = Rows(X), Reduction()
-    whitening = reduction.whiten(rows, reduction.measure(rows, probe_rows(rows)))
-    start = np.random.default_rng(0).standard_normal((X.shape[1],) * 2)
-    solution = separate(rows, whitening, recipe, start, 1e-4, Progress(500), np.inf)
-    return solution.point.W @ whitening.matrix
+class Given(SourceModel):
+    """A fixed nonlinearity, from the same untangled start as the adaptive ones."""
+
+    adapts = True
+
+
+class Switched(Given):
+    """Each output takes the more stable of the cube and tanh."""
+
+    def fitted_to(self, histograms):
+        is_cube = histograms.describe(Cubic()).tau > histograms.describe(TANH).tau
+        return Switched(CubeOrTanh(is_cube))
+
+
+def unmixing(X, *algorithm):
+    return fit(LocalRows(X), Algorithm(*algorithm), Settings()).model.components
 
 
 def fast_ica(X, nonlinearity):
-    return unmixing(X, Recipe(Symmetric(nonlinearity), QuasiNewton()))
+    return unmixing(X, Symmetric(), SourceModel(nonlinearity), QuasiNewton())
 
 
 def natural_gradient(X, nonlinearity=None):
-    """Without a nonlinearity, each output takes the more stable of the cube and tanh."""
+    sources = Switched(TANH) if nonlinearity is None else Given(nonlinearity)
+    return unmixing(X, Unconstrained(), sources, ScaledNaturalGradient(0.35))
 
-    def adapt(marginals):
-        is_cube = marginals.describe(Cubic()).tau > marginals.describe(TANH).tau
-        return Free(nonlinearity or CubeOrTanh(is_cube))
 
-    return unmixing(X, Recipe(Free(TANH), ScaledNaturalGradient(0.35), adapt))
+def deflation(X, **settings):
+    """Douglas's plain QR iteration, with the units in the order of their extraction."""
+    algorithm = Algorithm(Deflation(), SourceModel(Cubic()), FixedPoint(), is_plain=True)
+    result = fit(LocalRows(X), algorithm, Settings(**settings))
+    return result.model.components[result.order.argsort()]

@@ -2,7 +2,7 @@
 
 import matplotlib.pyplot as plt
 import numpy as np
-from baselines import TANH, InverseMuLaw, fast_ica, natural_gradient
+from baselines import TANH, InverseMuLaw, deflation, fast_ica, natural_gradient
 from common import decibels, repeat, report, run, save
 from scipy import stats
 
@@ -30,9 +30,7 @@ def first_unit(V, angle, n_iter):
     start = [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
     if not n_iter:
         return np.array(start[0])
-    options = {"algorithm": "deflation", "solver": "fixed-point", "whiten": False, "tol": 0}
-    fit = CubicFastICA(max_iter=n_iter, w_init=start, **options).fit(V)
-    return fit.components_[fit._extraction_order.argmin()]
+    return deflation(V, is_white=True, w_init=np.array(start), max_iter=n_iter, tol=0)[0]
 
 
 def thirds_trial(rng, names):
@@ -78,9 +76,7 @@ def saddle_trial(rng, names):
 
 def diagonal_trial(rng):
     X = make_mixture(5000, random_state=rng)[0]
-    fit = CubicFastICA(algorithm="deflation", solver="fixed-point", tol=1e-8).fit(X)
-    order = fit._extraction_order.argsort()
-    Y = fit.transform(X)[:, order]
+    Y = (X - X.mean(axis=0)) @ deflation(X, tol=1e-8).T
     R = np.linalg.qr(Y.T @ Y**3 - 3 * len(Y) * np.eye(10), mode="r")
     return np.abs(np.abs(R.diagonal()) / len(Y) - np.abs(stats.kurtosis(Y))).max()
 

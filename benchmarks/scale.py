@@ -12,6 +12,7 @@ import dask.array as da
 import mne
 import numpy as np
 from common import (
+    decibels,
     interference_db,
     load_eeg,
     peak_memory,
@@ -27,7 +28,7 @@ from sklearn.decomposition import FastICA
 
 from sklearn_bss import AdaptiveNaturalGradientICA, CubicFastICA, PiecewiseFastICA
 from sklearn_bss.datasets import make_mixture
-from sklearn_bss.metrics import match_components, mutual_information_reduction
+from sklearn_bss.metrics import interference, match_components, mutual_information_reduction
 from sklearn_bss.mne import fit_ica
 
 ESTIMATORS = [CubicFastICA, PiecewiseFastICA, AdaptiveNaturalGradientICA]
@@ -158,7 +159,7 @@ def gpu(arguments):
     for Estimator in ESTIMATORS:
         with config_context(array_api_dispatch=True):
             took, fit = timed(partial(Estimator().fit, data))
-        quality = f"{interference_db(fit._on_host(), A):.1f}"
+        quality = f"{decibels(interference(fit.components_.cpu(), A)):.1f}"
         rows.append([Estimator.__name__, seconds(took), round(peer_time / took, 1), quality])
     report(arguments, "gpu", ["Estimator", "Time", "Speed-up", "Interference (dB)"], rows)
 

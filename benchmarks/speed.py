@@ -25,8 +25,10 @@ from sklearn.model_selection import GridSearchCV, KFold
 from threadpoolctl import threadpool_limits
 
 from sklearn_bss import AdaptiveNaturalGradientICA, CubicFastICA, PiecewiseFastICA
-from sklearn_bss._engine.moments import nonlinear_moments
-from sklearn_bss._engine.samples import Rows, Whitened
+from sklearn_bss._engine.data.rows import LocalRows
+from sklearn_bss._engine.data.threads import tile_threads
+from sklearn_bss._engine.data.whitened import Whitened
+from sklearn_bss._engine.sources.moments import measure_moments
 from sklearn_bss.metrics import mutual_information_reduction
 from sklearn_bss.nonlinearities import Cubic, Learned, PiecewiseLinear
 
@@ -137,17 +139,17 @@ def passes(arguments):
     def rows():
         for m in (32, 64, 128, 256):
             X, W = synthetic(m, 2**23 // m, arguments.seed)[0], np.eye(m, dtype="float32")
-            samples = Whitened(Rows(X), np.zeros(m), np.eye(m), "float32", keep=True)
+            samples = Whitened(LocalRows(X), np.zeros(m), np.eye(m), "float32", keep=True)
             learned = Learned(np.full(m, 3), np.ones((m, 257)))
 
             def products(samples=samples, W=W):
                 for tile, _ in samples.tiles:
                     tile.T @ (tile @ W)
 
-            with threadpool_limits(1):
+            with threadpool_limits(1), tile_threads():
                 floor = timed(products)[0]
                 costs = [
-                    timed(partial(nonlinear_moments, samples, W, g))[0]
+                    timed(partial(measure_moments, samples, W, g))[0]
                     for g in (Cubic(), PiecewiseLinear(1), learned)
                 ]
             yield [m, *np.round(np.array(costs) / floor, 2)]

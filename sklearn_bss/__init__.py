@@ -1,5 +1,11 @@
 """Fast, accurate independent component analysis as scikit-learn transformers."""
 
+import copyreg
+import pkgutil
+from functools import partial
+from typing import Any
+
+from . import nonlinearities
 from ._estimators.fastica import CubicFastICA, PiecewiseFastICA
 from ._estimators.natural_gradient import AdaptiveNaturalGradientICA
 from ._estimators.remover import ComponentRemover
@@ -13,6 +19,22 @@ __all__ = [
     "component_stability",
 ]
 
-# Pickles name these public paths, so the private modules stay free to move.
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+
+def _blank(public_path: str) -> Any:
+    """Stored fits call this function by name, so it must never move."""
+    return object.__new__(pkgutil.resolve_name(public_path))
+
+
+def _reduce(public_path: str, instance: Any) -> tuple[Any, ...]:
+    return _blank, (public_path,), instance.__getstate__()
+
+
+def _pickle_by_public_path(module: str, names: list[str]) -> None:
+    """So that the private modules which define these classes stay free to move."""
+    for path in (f"{module}:{name}" for name in names):
+        if isinstance(member := pkgutil.resolve_name(path), type):
+            copyreg.pickle(member, partial(_reduce, path))
+
+
+_pickle_by_public_path(__name__, __all__)
+_pickle_by_public_path(nonlinearities.__name__, nonlinearities.__all__)

@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ._engine.arrays import Floats
-
 __all__ = ["BACH_JORDAN", "CHAO_DOUGLAS", "make_mixture", "make_sources"]
 
 #: The ten sources of Chao and Douglas's simulations.
@@ -19,7 +17,7 @@ CHAO_DOUGLAS = tuple(
 #: The 18 densities of Bach and Jordan, "Kernel Independent Component Analysis", JMLR 3 (2002).
 BACH_JORDAN = tuple("abcdefghijklmnopqr")
 
-_Sampler = Callable[[np.random.Generator, int], Floats]
+_Sampler = Callable[[np.random.Generator, int], np.ndarray]
 
 
 def _blend(weights: Any, means: Any, deviations: Any = 0.0, noise: str = "gaussian") -> _Sampler:
@@ -29,7 +27,7 @@ def _blend(weights: Any, means: Any, deviations: Any = 0.0, noise: str = "gaussi
     means = means - weights @ means
     spread = np.sqrt(weights @ (means**2 + deviations**2))
 
-    def sample(rng: np.random.Generator, n: int) -> Floats:
+    def sample(rng: np.random.Generator, n: int) -> np.ndarray:
         part = rng.choice(len(weights), size=n, p=weights)
         return (means[part] + deviations[part] * _SAMPLERS[noise](rng, n)) / spread
 
@@ -66,7 +64,7 @@ _SAMPLERS |= {"b": _SAMPLERS["laplace"], "c": _SAMPLERS["uniform"]}
 
 def make_sources(
     n_samples: int = 5000, sources: Sequence[str] = CHAO_DOUGLAS, *, random_state: Any = None
-) -> Floats:
+) -> np.ndarray:
     """Draw independent sources.
 
     Parameters
@@ -101,7 +99,7 @@ def make_mixture(
     condition: float = 2.0,
     noise: float = 0.0,
     random_state: Any = None,
-) -> tuple[Floats, Floats, Floats]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Draw independent sources and mix them: ``X = S @ A.T + noise``.
 
     Parameters

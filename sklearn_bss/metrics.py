@@ -5,8 +5,6 @@ from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 from sklearn.utils import check_array
 
-from ._engine.arrays import Floats
-
 __all__ = [
     "amari_error",
     "interference",
@@ -16,7 +14,7 @@ __all__ = [
 ]
 
 
-def _combined(unmixing: ArrayLike, mixing: ArrayLike | None) -> Floats:
+def _combined(unmixing: ArrayLike, mixing: ArrayLike | None) -> np.ndarray:
     C = check_array(unmixing, dtype=float, input_name="unmixing")
     if mixing is not None:
         C = C @ check_array(mixing, dtype=float, input_name="mixing")
@@ -25,13 +23,13 @@ def _combined(unmixing: ArrayLike, mixing: ArrayLike | None) -> Floats:
     return np.abs(C) / np.abs(C).max()
 
 
-def _excess(C: Floats) -> float:
+def _excess(C: np.ndarray) -> float:
     """Sum over the rows of all that lies beside the largest entry, relative to it."""
     ordered = np.sort(C, axis=1)
     return float((ordered[:, :-1].sum(axis=1) / ordered[:, -1]).sum())
 
 
-def _both_ways(C: Floats) -> float:
+def _both_ways(C: np.ndarray) -> float:
     if C.shape[0] != C.shape[1]:
         raise ValueError(
             f"There must be as many outputs as sources; got {C.shape}. row_interference takes any."
@@ -79,7 +77,7 @@ def amari_error(unmixing: ArrayLike, mixing: ArrayLike | None = None) -> float:
     return _both_ways(_combined(unmixing, mixing))
 
 
-def _entropy_bits(x: Floats) -> float:
+def _entropy_bits(x: np.ndarray) -> float:
     """By Vasicek's spacings, of order sqrt(n), which adapt to any scale and tail."""
     x, order = np.sort(x), round(len(x) ** 0.5)
     ranks = np.arange(len(x))
@@ -114,7 +112,7 @@ def mutual_information_reduction(unmixing: ArrayLike, X: ArrayLike) -> float:
     return float(np.linalg.slogdet(W)[1] / np.log(2) + before - after)
 
 
-def match_components(reference: ArrayLike, other: ArrayLike) -> tuple[Floats, Floats]:
+def match_components(reference: ArrayLike, other: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """Pair the sources of two fits, one to one, by their correlation.
 
     Parameters

@@ -7,10 +7,9 @@ import mne
 import numpy as np
 from sklearn.base import clone
 
-from ._engine.arrays import Floats
 from ._estimators.base import BaseICA
 from ._estimators.fastica import BaseFastICA, PiecewiseFastICA
-from ._estimators.preparation import warn
+from ._estimators.messages import warn
 from ._estimators.remover import check_is_ica
 
 __all__ = ["fit_ica"]
@@ -105,7 +104,7 @@ def _channel_indices(info: Any, picks: Any) -> list[int]:
     return [info["ch_names"].index(name) for name in chosen]
 
 
-def _projected(data: Floats, info: Any) -> Floats:
+def _projected(data: np.ndarray, info: Any) -> np.ndarray:
     """Apply the active projectors anew, since they differ on a subset of the channels."""
     projectors = [deepcopy(projector) for projector in info["projs"] if projector["active"]]
     if not projectors:
@@ -117,7 +116,7 @@ def _projected(data: Floats, info: Any) -> Floats:
     return identity.add_proj(projectors, verbose="error").apply_proj(verbose="error").data @ data
 
 
-def _principal_axes(X: Floats, mixing: Floats) -> tuple[Floats, Floats]:
+def _principal_axes(X: np.ndarray, mixing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A full basis that starts with the span of `mixing`. MNE drops whatever it leaves out."""
     axes, covariance, k = np.linalg.svd(mixing)[0], np.atleast_2d(np.cov(X.T)), mixing.shape[1]
     rest = axes[:, k:]

@@ -12,11 +12,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
 
-from ._engine import grid
-from ._engine.arrays import Floats, to_host
+from ._engine.data.arrays import to_host
+from ._engine.sources import grid
 from ._estimators.base import BaseICA
-from ._estimators.demixer import component_indices
+from ._estimators.inputs import component_indices
+from ._estimators.transformer import checked_input, model_of, sources_of
 
 __all__ = ["ConvergenceDisplay", "NonlinearityDisplay", "PatternsDisplay", "SourcesDisplay"]
 
@@ -25,7 +27,7 @@ MAX_LABELS = 96
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}  # Users' names are not markup.
 
 
-def _chosen(estimator: BaseICA, components: Any) -> Floats:
+def _chosen(estimator: BaseICA, components: Any) -> np.ndarray:
     count = estimator.n_components_
     chosen = np.arange(count) if components is None else component_indices(components, count)
     if not len(chosen):
@@ -33,7 +35,7 @@ def _chosen(estimator: BaseICA, components: Any) -> Floats:
     return chosen
 
 
-def _ticks(labels: Sequence[Any]) -> tuple[Floats, list[str]]:
+def _ticks(labels: Sequence[Any]) -> tuple[np.ndarray, list[str]]:
     positions = np.arange(0, len(labels), -(-len(labels) // MAX_LABELS))
     return positions, [str(labels[position]) for position in positions.tolist()]
 
@@ -61,8 +63,8 @@ class SourcesDisplay(_Display):
 
     def __init__(
         self,
-        sources: Floats,
-        components: Sequence[int] | Floats,
+        sources: np.ndarray,
+        components: Sequence[int] | np.ndarray,
         sampling_rate: float | None = None,
     ) -> None:
         self.sources, self.components, self.sampling_rate = sources, components, sampling_rate
@@ -78,7 +80,7 @@ class SourcesDisplay(_Display):
         ax: Axes | None = None,
     ) -> Self:
         """Plot the sources of X, or only the given `components`."""
-        sources = to_host(estimator._sources(estimator._read(X, "transform")))
+        sources = to_host(sources_of(model_of(estimator), checked_input(estimator, X, "transform")))
         chosen = _chosen(estimator, components)
         shown = sources if components is None else sources[:, chosen]
         return cls(shown, chosen, sampling_rate).plot(ax)
@@ -116,7 +118,7 @@ class PatternsDisplay(_Display):
     """
 
     def __init__(
-        self, mixing: Floats, components: Sequence[int] | Floats, feature_names: Any = None
+        self, mixing: np.ndarray, components: Sequence[int] | np.ndarray, feature_names: Any = None
     ) -> None:
         self.mixing, self.components, self.feature_names = mixing, components, feature_names
 
@@ -130,10 +132,10 @@ class PatternsDisplay(_Display):
         ax: Axes | None = None,
     ) -> Self:
         """Plot ``mixing_``, by default with the feature names seen in ``fit``."""
-        fit = estimator._on_host()
-        names = getattr(fit, "feature_names_in_", None) if feature_names is None else feature_names
-        chosen = _chosen(fit, components)
-        return cls(fit.mixing_[:, chosen], chosen, names).plot(ax)
+        mixing, chosen = model_of(estimator).mixing, _chosen(estimator, components)
+        if feature_names is None:
+            feature_names = getattr(estimator, "feature_names_in_", None)
+        return cls(mixing[:, chosen], chosen, feature_names).plot(ax)
 
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw, into `ax` if given."""
@@ -168,7 +170,11 @@ class NonlinearityDisplay(_Display):
     """
 
     def __init__(
-        self, edges: Floats, mass: Floats, values: Floats, components: Sequence[int] | Floats
+        self,
+        edges: np.ndarray,
+        mass: np.ndarray,
+        values: np.ndarray,
+        components: Sequence[int] | np.ndarray,
     ) -> None:
         self.edges, self.mass, self.values, self.components = edges, mass, values, components
 
@@ -177,12 +183,11 @@ class NonlinearityDisplay(_Display):
         cls, estimator: BaseICA, *, components: Any = None, ax: Axes | None = None
     ) -> Self:
         """Plot the training sources' histograms, which the estimator keeps."""
-        fit = estimator._on_host()
-        marginals, chosen = fit._marginals(), _chosen(fit, components)
-        merged = 2 if marginals.n_samples > 20_000 else 4
-        edges = marginals.scale[:, None] * grid.EDGES[::merged]
-        mass = marginals.mass.reshape(len(edges), -1, merged).sum(axis=2)
-        values = fit.nonlinearity_.g(edges.T).T
+        histograms, chosen = model_of(estimator).histograms, _chosen(estimator, components)
+        merged = 2 if histograms.n_samples > 20_000 else 4
+        edges = histograms.scale[:, None] * grid.EDGES[::merged]
+        mass = histograms.mass.reshape(len(edges), -1, merged).sum(axis=2)
+        values = estimator.nonlinearity_.g(edges.T).T
         return cls(edges[chosen], mass[chosen], values[chosen], chosen).plot(ax)
 
     def plot(self, ax: Axes | None = None) -> Self:
@@ -230,8 +235,9 @@ class ConvergenceDisplay(_Display):
         cls, estimator: BaseICA, *, name: str | None = None, ax: Axes | None = None
     ) -> Self:
         """Plot ``residual_curve_``."""
-        fit = estimator._on_host()
-        return cls(fit.residual_curve_, fit.tol, name or type(fit).__name__).plot(ax)
+        check_is_fitted(estimator)
+        name = name or type(estimator).__name__
+        return cls(estimator.residual_curve_, estimator.tol, name).plot(ax)
 
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw, into `ax` if given, with ``tol`` as a dotted line."""

@@ -1,9 +1,34 @@
+import os
+from functools import cache
+from pathlib import Path
+
 import numpy as np
+import pytest
+from scipy import signal
 
 from sklearn_bss.datasets import make_mixture
 from sklearn_bss.metrics import interference, match_components
 
 EASY = ["laplace", "uniform"] * 2
+DATA = Path(os.environ.get("SKLEARN_BSS_DATA", Path(__file__).parents[2] / "shared" / "data"))
+needs_recordings = pytest.mark.skipif(not DATA.is_dir(), reason="the recordings are not at hand")
+may_have_outliers = pytest.mark.filterwarnings("ignore:Rows .* were set aside")
+
+
+def filtered(X, cutoff, kind="lowpass"):
+    """The cutoff is a share of half the sampling rate."""
+    return signal.sosfiltfilt(signal.butter(4, cutoff, kind, output="sos"), X, axis=0)
+
+
+@cache
+def eeg():
+    return filtered(np.load(DATA / "eeg_motor_imagery.npz")["X"] * 1.0, 1 / 80, "highpass")
+
+
+@cache
+def audio():
+    S = np.load(DATA / "audio_sources.npz")["S"].astype(float)
+    return S / S.std(axis=0)
 
 
 def mixture(n_samples=3000, sources=EASY, seed=0, **options):

@@ -1,11 +1,16 @@
 """Small, seeded versions of the accuracy benchmarks."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
-from helpers import decibels, mixture, worst_correlation
+from helpers import (
+    audio,
+    decibels,
+    eeg,
+    may_have_outliers,
+    mixture,
+    needs_recordings,
+    worst_correlation,
+)
 from sklearn.decomposition import FastICA
 
 from sklearn_bss import AdaptiveNaturalGradientICA, CubicFastICA, PiecewiseFastICA
@@ -13,8 +18,6 @@ from sklearn_bss.datasets import BACH_JORDAN, CHAO_DOUGLAS
 from sklearn_bss.metrics import amari_error, interference, mutual_information_reduction
 
 ADAPTIVE = [PiecewiseFastICA, AdaptiveNaturalGradientICA]
-DATA = Path(os.environ.get("SKLEARN_BSS_DATA", Path(__file__).parents[2] / "shared" / "data"))
-needs_recordings = pytest.mark.skipif(not DATA.is_dir(), reason="the recordings are not at hand")
 peer_may_not_converge = pytest.mark.filterwarnings("ignore:FastICA did not converge")
 
 
@@ -75,7 +78,7 @@ def test_chao_and_douglas_mixture(Estimator, target):
     ],
     ids=["t(2)", "Cauchy", "skewed", "counts", "zero kurtosis", "mostly zeros"],
 )
-@pytest.mark.filterwarnings("ignore:Rows .* far larger")
+@may_have_outliers
 def test_awkward_sources_at_small_sizes(draw):
     rng, problems = np.random.default_rng(0), []
     for _ in range(12):
@@ -105,6 +108,7 @@ def test_sources_that_pause_together(Estimator, target):
     assert decibels(Estimator().fit(S @ A.T), A) < target
 
 
+@may_have_outliers
 def test_sources_that_are_loud_together_take_few_iterations():
     """Without the Hessian's coupling, these take a third more."""
     n_iter = 0
@@ -118,16 +122,14 @@ def test_sources_that_are_loud_together_take_few_iterations():
 
 @needs_recordings
 def test_mixed_audio(ICA):
-    S = np.load(DATA / "audio_sources.npz")["S"].astype(float)
-    X = S / S.std(axis=0) @ np.random.default_rng(0).normal(size=(10, 10))
+    S = audio()
+    X = S @ np.random.default_rng(0).normal(size=(10, 10))
     assert worst_correlation(S, ICA().fit_transform(X)) >= 0.995
 
 
 @needs_recordings
+@may_have_outliers
 @pytest.mark.parametrize(("Estimator", "bits"), list(zip(ADAPTIVE, [157.61, 157.8])))
 def test_eeg(Estimator, bits):
-    from scipy import signal
-
-    high_pass = signal.butter(4, 1, "highpass", fs=160, output="sos")
-    X = signal.sosfiltfilt(high_pass, np.load(DATA / "eeg_motor_imagery.npz")["X"] * 1.0, axis=0)
+    X = eeg()
     assert mutual_information_reduction(Estimator().fit(X).components_, X) > bits

@@ -122,10 +122,9 @@ def test_clipping_has_no_inverse():
         PiecewiseFastICA(a=0, compand=True).fit(X).inverse_transform(X)
 
 
-def test_the_mu_law_overrides_theta_with_a_warning():
+def test_the_mu_law_overrides_theta_quietly():
     X = mixture()[0]
-    with pytest.warns(UserWarning, match="theta and a are ignored"):
-        fit = PiecewiseFastICA(mu=255, theta=1).fit(X)
+    fit = PiecewiseFastICA(mu=255, theta=1).fit(X)
     np.testing.assert_array_equal(fit.components_, PiecewiseFastICA(mu=255).fit(X).components_)
 
 

@@ -71,6 +71,7 @@ def test_glitches_and_gaps_are_reported():
     spoiled[45_000] = [1e6, -1e6, 3e6, 0]
     with pytest.warns(UserWarning, match=r"Rows \[45000\]"):
         fit = PiecewiseFastICA().fit(da.from_array(spoiled, (20_000, 4)))
+    assert fit.outlier_spans_.tolist() == [[45_000, 45_001]]
     assert_same_fit(fit, PiecewiseFastICA().fit(X), atol=2e-3)
     spoiled[7, 0] = np.nan
     with pytest.raises(ValueError, match="NaN"):

@@ -40,6 +40,9 @@ RECOVERABLE = {
     "huge in float32": (X * 1e35).astype("float32"),
     "offset in float32": (X + 1e6).astype("float32"),
     "offset": X + 1e12,
+    "one source a million times stronger": (S * [1e6, 1, 1, 1]) @ A.T,
+    "one source a billion times weaker": (S * [1e-9, 1, 1, 1]) @ A.T,
+    "a uniform source a million times weaker": (S * [1, 1e-6, 1, 1]) @ A.T,
     "ill-conditioned": S @ (A * [1, 1e-2, 1e-4, 3e-5]).T,
 } | {dtype: integers(dtype) for dtype in np.typecodes["AllInteger"][:8]}
 
@@ -72,62 +75,6 @@ def test_layout_does_not_matter_and_input_is_never_written(ICA, layout, n_sample
     fit.score(data), fit.inverse_transform(data), fit.remove_components(data, 0)
     np.testing.assert_array_equal(data, before)
     assert_same_fit(fit, ICA().fit(clean), atol=2e-3)
-
-
-@pytest.mark.parametrize("size", [60, 1e3, 1e6, 1e200])
-@pytest.mark.parametrize("kind", ["rows", "cells", "fill value"])
-@pytest.mark.parametrize("n_samples", [3000, 80_000])
-def test_glitches_are_named_and_spoil_nothing(ICA, size, kind, n_samples):
-    data, sources, _ = mixture(n_samples)
-    rows = [17, 18, 2500]
-    if kind == "cells":
-        data[rows, [0, 1, 3]] = 3 * size
-    else:
-        data[rows] = (
-            3 * size * (np.random.default_rng(0).normal(size=(3, 4)) if kind == "rows" else 1)
-        )
-    with pytest.warns(UserWarning, match=r"Rows \[17, 18, 2500\].*capped"):
-        fit = ICA().fit(data)
-    found = np.delete(fit.transform(data), rows, axis=0)
-    assert worst_correlation(np.delete(sources, rows, axis=0), found) > 0.99
-
-
-def test_a_glitch_outside_the_rank_counts_towards_it(ICA):
-    data = referenced()
-    data[40] = [1e4, 0, 0, 0, 0]
-    with pytest.warns(UserWarning, match=r"Rows \[40\]"):
-        fit = ICA().fit(data)
-    assert fit.n_components_ == 5
-    assert worst_correlation(S[41:], fit.transform(data)[41:]) > 0.99
-    assert_round_trip(fit, data)
-
-
-@pytest.mark.filterwarnings("ignore:Rows .* kept as spikes")
-def test_sparse_spikes_over_faint_noise_are_not_glitches(ICA):
-    rng = np.random.default_rng(0)
-    spikes = rng.choice([-1, 0, 1], S.shape, p=[0.003, 0.994, 0.003])
-    data = spikes @ A.T + 1e-4 * rng.normal(size=S.shape)
-    assert worst_correlation(spikes, ICA().fit_transform(data)) > 0.99
-
-
-def test_a_rare_one_hot_column_is_a_source(ICA):
-    rare = np.isin(np.arange(len(X)), [5, 900])
-    data = np.c_[X, rare]
-    fit = ICA().fit(data)
-    assert worst_correlation(np.c_[S, rare], fit.transform(data)) > 0.99
-    assert_round_trip(fit, data)
-
-
-@pytest.mark.parametrize("background", [0, 1])
-def test_a_spiky_source_is_kept_whole(ICA, background):
-    sources, rng = S.copy(), np.random.default_rng(1)
-    sources[:, 0] *= background
-    sources[rng.choice(len(S), 6), 0] = 5000 * rng.uniform(1, 2, 6)
-    data = sources @ A.T
-    with pytest.warns(UserWarning, match="kept as spikes"):
-        fit = ICA().fit(data)
-    assert worst_correlation(sources, fit.transform(data)) > 0.99
-    assert_round_trip(fit, data)
 
 
 def test_more_columns_than_rows(ICA):

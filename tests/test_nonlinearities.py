@@ -3,8 +3,9 @@ import pytest
 from helpers import mixture
 
 from sklearn_bss import AdaptiveNaturalGradientICA
-from sklearn_bss._engine.moments import full_moments
-from sklearn_bss._engine.samples import Rows, Whitened
+from sklearn_bss._engine.data.rows import LocalRows
+from sklearn_bss._engine.data.whitened import Whitened
+from sklearn_bss._engine.sources.moments import measure_moments
 from sklearn_bss.nonlinearities import Cubic, Learned, MuLaw, PiecewiseLinear
 
 FUNCTIONS = [
@@ -40,8 +41,9 @@ def test_a_tiled_pass_equals_the_plain_averages(function, precision, atol, keep)
     X, weights = rng.normal(size=(100_003, 3)), rng.integers(0, 3, 100_003).astype(float)
     mean = weights @ X / weights.sum()
     whitening = np.linalg.inv(np.linalg.cholesky(np.cov(X.T, aweights=weights, ddof=0)))
-    samples = Whitened(Rows(X, weights), mean, whitening, precision, keep)
-    moments = full_moments(samples, np.eye(3), function, coupled=True)
+    data = Whitened(LocalRows(X, weights), mean, whitening, precision, keep)
+    moments = measure_moments(data, np.eye(3), function, coupled=True)
+    moments = moments.plus_linear(function.linear, np.eye(3))
     Y, share = (X - mean) @ whitening.T, weights[:, None] / weights.sum()
     np.testing.assert_allclose(moments.cross, (share * function.g(Y)).T @ Y, atol=atol)
     np.testing.assert_allclose(moments.slope, (share * function.derivative(Y)).sum(0), atol=atol)

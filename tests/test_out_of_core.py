@@ -10,7 +10,7 @@ from sklearn import config_context
 from sklearn.decomposition import PCA
 
 from sklearn_bss import AdaptiveNaturalGradientICA, CubicFastICA, PiecewiseFastICA
-from sklearn_bss._engine.arrays import to_host
+from sklearn_bss._engine.data.arrays import to_host
 
 
 def peak_bytes(function):

@@ -1,5 +1,6 @@
 """The same answer every time, and nothing left behind."""
 
+import inspect
 import io
 import pickle
 import pickletools
@@ -9,6 +10,9 @@ import joblib
 import numpy as np
 import pytest
 from helpers import assert_same_fit, mixture
+from sklearn.base import clone
+
+import sklearn_bss
 
 LARGE = mixture(60_000, ["laplace", "uniform"] * 5)[0]
 SAVED = Path(__file__).with_name("saved_fits")
@@ -30,17 +34,44 @@ def test_pickles_are_exact_small_and_name_only_public_paths(ICA):
         np.testing.assert_array_equal(copy.transform(LARGE), fit.transform(LARGE))
         assert copy.score(LARGE) == fit.score(LARGE)
     ours = {text for _, text, _ in pickletools.genops(data) if str(text).startswith("sklearn_bss")}
-    assert ours == {"sklearn_bss", "sklearn_bss.nonlinearities"}
+    assert {text.split(":")[0] for text in ours} == {"sklearn_bss", "sklearn_bss.nonlinearities"}
     assert len(data) < LARGE.nbytes / 50
 
 
-def test_a_stored_fit_still_works(ICA):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_fit_still_works(ICA, version):
     """The files are never regenerated: a change of format needs a migration."""
-    with open(SAVED / f"format_1_{ICA.__name__}.pickle", "rb") as file:
+    with open(SAVED / f"format_{version}_{ICA.__name__}.pickle", "rb") as file:
         fit, X, sources, score, interference = pickle.load(file)
     np.testing.assert_allclose(fit.transform(X), sources, atol=1e-12)
-    np.testing.assert_allclose(fit.interference_, interference, rtol=0.1)
-    assert fit.score(X) == pytest.approx(score, abs=0.01)
+    np.testing.assert_allclose(fit.interference_, interference)
+    assert fit.score(X) == pytest.approx(score)
     assert fit.identifiable_.all()
+    assert clone(fit).get_params() == type(fit)(**fit.get_params()).get_params()
+    assert (fit.random_state, fit.robust, fit.outlier_spans_.shape) == (0, True, (0, 2))
     if hasattr(fit, "partial_fit"):
         np.testing.assert_allclose(fit.partial_fit(X).transform(X), sources, atol=0.3)
+
+
+def test_a_newer_format_is_refused(ICA):
+    fit = ICA().fit(LARGE[:1000])
+    fit._format = 99
+    with pytest.raises(ValueError, match="format 99.*Upgrade"):
+        pickle.loads(pickle.dumps(fit))
+
+
+def test_an_unfitted_estimator_comes_back_as_it_was(ICA):
+    estimator = ICA(random_state=None, robust=False)
+    assert vars(pickle.loads(pickle.dumps(estimator))) == vars(estimator)
+
+
+@pytest.mark.parametrize("module", [sklearn_bss, sklearn_bss.nonlinearities])
+def test_editors_can_find_the_source_of_public_names(module):
+    for name in module.__all__:
+        assert name in inspect.getsource(getattr(module, name))
+
+
+def test_no_seed_draws_a_new_start(ICA):
+    noise = mixture(2000, ["gaussian"] * 12)[0]
+    first, second = (ICA(random_state=None).fit(noise) for _ in range(2))
+    assert np.abs(first.components_ @ second.mixing_).max(axis=1).min() < 0.9

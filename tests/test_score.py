@@ -78,7 +78,6 @@ def test_an_outlier_in_the_test_rows_does_not_swamp_the_comparison(size):
     assert -20 < scores[0] < scores[1]
 
 
-@pytest.mark.filterwarnings("ignore:.*theta and a are ignored")
 def test_a_supervised_pipeline_is_searched_in_parallel():
     X, S, _ = mixture(1500)
     pipeline = Pipeline([("ica", PiecewiseFastICA()), ("model", LogisticRegression())])

@@ -3,7 +3,15 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_same_fit, decibels, mixture, worst_correlation
+from helpers import (
+    assert_same_fit,
+    audio,
+    decibels,
+    may_have_outliers,
+    mixture,
+    needs_recordings,
+    worst_correlation,
+)
 from scipy.linalg import expm
 
 from sklearn_bss import AdaptiveNaturalGradientICA
@@ -26,7 +34,7 @@ def test_one_sweep_separates_and_keeps_order_sign_and_moments(options):
     np.testing.assert_allclose(fit.mean_, X.mean(axis=0), atol=1e-12)
     np.testing.assert_allclose(fit.transform(X).var(axis=0), 1)
     assert fit.score(X[-5000:]) > first.score(X[-5000:]) + 0.3
-    assert len(pickle.dumps(fit)) < 1.1 * len(pickle.dumps(first))
+    assert len(pickle.dumps(fit)) < 1.1 * len(pickle.dumps(streamed(X[:10_000], **options)))
 
 
 def test_a_stream_recovers_from_a_first_batch_too_small_to_separate():
@@ -85,7 +93,7 @@ def test_a_growing_rank_warns_once_and_changes_no_component():
     assert worst_correlation(S, fit.transform(X)) > 0.99
 
 
-def test_a_glitch_in_a_batch_is_capped():
+def test_a_glitch_in_a_batch_is_set_aside():
     X, _, A = mixture(4000)
     X[3007] = [1e7, -1e7, 2e7, 0]
     with pytest.warns(UserWarning, match=r"Rows \[7\]"):
@@ -98,7 +106,6 @@ def test_a_glitch_in_a_batch_is_capped():
         (lambda X: X * np.nan, "NaN"),
         (lambda X: X[:, :3], "features"),
         (lambda X: X + 1j, "Complex"),
-        (lambda X: X * 1e6, "far larger.*units"),
     ],
 )
 def test_a_bad_batch_leaves_the_model_as_it_was(spoil, cause):
@@ -113,3 +120,77 @@ def test_a_bad_batch_leaves_the_model_as_it_was(spoil, cause):
 def test_data_frames_keep_their_names():
     frame = pd.DataFrame(mixture()[0], columns=list("abcd"))
     assert list(streamed(frame).feature_names_in_) == list("abcd")
+
+
+@needs_recordings
+@may_have_outliers
+@pytest.mark.parametrize("start", [0, 15_500, 31_000])
+@pytest.mark.parametrize("size", [500, 2000])
+def test_real_audio(start, size):
+    A = np.random.default_rng(start).normal(size=(10, 10))
+    assert decibels(streamed(np.roll(audio(), -start, axis=0) @ A.T, size), A) < -26
+
+
+@may_have_outliers
+def test_changing_loudness_sharpens_the_model():
+    _, S, A = mixture(100_000, ["laplace"] * 4)
+    S *= np.exp(1.5 * np.random.default_rng(0).normal(size=(50, 4))).repeat(2000, axis=0)
+    assert decibels(streamed(S / S.std(axis=0) @ A.T), A) < -55
+
+
+NOISE = mixture(10_000, ["gaussian"] * 4, seed=1)[0]
+CHANGES = {
+    "dropout": (slice(10_000, 20_000), lambda S: 0),
+    "dropout with noise": (slice(10_000, 20_000), lambda S: 0.02 * NOISE),
+    "two sources muted": (slice(10_000, 20_000), lambda S: S * [0, 0, 1, 1]),
+    "silent lead-in": (slice(10_000), lambda S: 0),
+    "lead-in of faint noise": (slice(10_000), lambda S: 1e-6 * NOISE),
+    "lead-in of other sources": (slice(10_000), lambda S: 1e-4 * mixture(10_000, seed=2)[0]),
+    "gain": (slice(20_000, None), lambda S: 1e6 * S),
+    "one source a thousand times louder": (slice(20_000, None), lambda S: S * [1e3, 1, 1, 1]),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("mu", ["auto", 0.3])
+@pytest.mark.parametrize("size", [125, 1000])
+def test_a_stream_outlives_a_change_of_level(change, mu, size):
+    (rows, changed), (_, S, A) = CHANGES[change], mixture(30_000)
+    S[rows] = changed(S[rows])
+    X = S @ A.T
+    assert worst_correlation(S[-3000:], streamed(X, size, mu=mu).transform(X[-3000:])) > 0.98
+
+
+def test_a_long_silence_is_not_forgotten_into():
+    X, _, A = mixture(5000)
+    fit = streamed(X, mu=1)
+    for _ in range(1200):
+        fit.partial_fit(np.zeros((100, 4)))
+    assert decibels(fit.partial_fit(X), A) < -25
+
+
+@may_have_outliers
+@pytest.mark.parametrize("seed", range(6))
+def test_a_numeric_mu_recovers_when_the_sensors_move(seed):
+    rng, S = np.random.default_rng(seed), mixture(30_000, ["laplace", "uniform"] * 3, seed)[1]
+    A = rng.normal(size=(6, 6))
+    moved = A + 0.8 * rng.normal(size=(6, 6))
+    assert decibels(streamed(np.r_[S[:5000] @ A.T, S[5000:] @ moved.T], 500, mu=0.3), moved) < -20
+
+
+@may_have_outliers
+def test_single_rows_become_the_new_loudness_if_they_keep_coming():
+    X = mixture(5200)[0]
+    fit = streamed(X[:5000], 5000)
+    for row in 1e3 * X[5000:]:
+        fit.partial_fit(row[None])
+    assert not len(fit.outlier_spans_)
+
+
+def test_collected_rows_are_copied_and_then_let_go():
+    X, batch, fit = mixture(10_000)[0], np.empty((500, 4)), AdaptiveNaturalGradientICA()
+    for part in np.split(X, 20):
+        batch[:] = part
+        fit.partial_fit(batch)
+    np.testing.assert_array_equal(fit.components_, streamed(X, 500).components_)
+    assert len(pickle.dumps(fit)) < X.nbytes / 8

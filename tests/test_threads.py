@@ -14,7 +14,7 @@ from sklearn.model_selection import cross_val_score
 from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
 from sklearn_bss import AdaptiveNaturalGradientICA, CubicFastICA, PiecewiseFastICA
-from sklearn_bss._engine import threads
+from sklearn_bss._engine.data import threads
 
 X = mixture(60_000, ["laplace", "uniform"] * 5)[0]
 

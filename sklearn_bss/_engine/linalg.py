@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from .arrays import Floats
 
-
-def polar(M: Floats) -> Floats:
+def polar(M: np.ndarray) -> np.ndarray:
     """The nearest matrix with orthonormal rows, (M M')^(-1/2) M."""
     values, vectors = np.linalg.eigh(M @ M.T)
     if values[0] > 1e-5 * values[-1]:
@@ -14,7 +12,7 @@ def polar(M: Floats) -> Floats:
     return left @ right
 
 
-def principal_axes(M: Floats) -> tuple[Floats, Floats]:
+def principal_axes(M: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The squared singular values, largest first, and the right singular vectors as rows."""
     values, vectors = np.linalg.eigh(M.T @ M)
     if values[0] > 1e-10 * values[-1]:
@@ -23,22 +21,22 @@ def principal_axes(M: Floats) -> tuple[Floats, Floats]:
     return sizes**2, right
 
 
-def gram_schmidt(M: Floats) -> Floats:
+def gram_schmidt(M: np.ndarray) -> np.ndarray:
     """Orthonormalise the rows in order."""
     return np.linalg.qr(M.T)[0].T
 
 
-def rotate(W: Floats, skew: Floats) -> Floats:
+def rotate(W: np.ndarray, skew: np.ndarray) -> np.ndarray:
     """Turn W by the Cayley transform of a skew-symmetric matrix, which is orthogonal."""
     half = skew / 2
     return np.linalg.solve(np.eye(len(W)) - half, W + half @ W)
 
 
-def unit_rows(M: Floats) -> Floats:
+def unit_rows(M: np.ndarray) -> np.ndarray:
     return M / np.sqrt(np.vecdot(M, M))[:, None]
 
 
-def square_roots(covariance: Floats) -> tuple[Floats, Floats]:
+def square_roots(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The symmetric square root and its inverse."""
     values, vectors = np.linalg.eigh(covariance)
     roots = np.sqrt(values)

@@ -1,31 +1,24 @@
 """The two FastICA estimators."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._engine import asymptotics
-from .._engine.arrays import Floats
-from .._engine.equations import Equations, Ordered, Symmetric
-from .._engine.knees import choose_knees
-from .._engine.marginals import Marginals
-from .._engine.route import Recipe, Solution
-from .._engine.updates import DampedDeflation, FixedPoint, QuasiNewton
-from ..nonlinearities import Cubic, MuLaw, Nonlinearity, PiecewiseLinear
-from .base import BaseICA, warn_if_linear
-from .parameters import AUTO, COMMON, MODERATE, NONE, SLOPE, Valid, one_of
-from .preparation import warn
+from .._engine.fit import Fit
+from .._engine.model import Model
+from .._engine.solve.constraints import Deflation, Symmetric
+from .._engine.solve.deflation import DampedDeflation
+from .._engine.solve.fixed_point import FixedPoint
+from .._engine.solve.problem import Algorithm
+from .._engine.solve.quasi_newton import QuasiNewton
+from .._engine.sources.knees import count_linear
+from .._engine.sources.models import BestKnees, SourceModel
+from .._engine.sources.nonlinearities import Cubic, MuLaw, PiecewiseLinear
+from .base import BaseICA
+from .messages import warn_of_linear_outputs
+from .parameters import AUTO, BOOLEAN, COMMON, MODERATE, NONE, SLOPE, Valid, one_of
 from .shared_docs import with_shared_docs
-
-DEFAULT_A = 0.5
-
-
-def _with_best_knees(kind: Callable[..., Equations], marginals: Marginals) -> Equations:
-    theta, weights = choose_knees(marginals)
-    return kind(PiecewiseLinear(theta), weights)
 
 
 class BaseFastICA(BaseICA):
@@ -36,32 +29,13 @@ class BaseFastICA(BaseICA):
 
     algorithm: str
     solver: str
-    _unit_weights: Floats
-    _extraction_order: Floats | None
 
-    def _recipe_for(
-        self, nonlinearity: Nonlinearity, weight: float = 1.0, adapts: bool = False
-    ) -> Recipe:
-        is_parallel, is_plain = self.algorithm == "parallel", self.solver == "fixed-point"
-        kind = Symmetric if is_parallel else Ordered
-        solver = FixedPoint() if is_plain else QuasiNewton() if is_parallel else DampedDeflation()
-        adapt = partial(_with_best_knees, kind) if adapts else None
-        return Recipe(kind(nonlinearity, weight), solver, adapt, is_plain)
-
-    def _solution_attributes(
-        self, solution: Solution, order: Floats, signs: Floats
-    ) -> dict[str, Any]:
-        return {
-            "nonlinearity_": solution.equations.nonlinearity,
-            "_unit_weights": np.abs(solution.point.weights[order]),
-            "_extraction_order": order if self.algorithm == "deflation" else None,
-        }
-
-    def _asymptotic_variances(self, marginals: Marginals) -> Floats:
-        statistics = marginals.describe(self.nonlinearity_)
-        if self._extraction_order is None:
-            return asymptotics.symmetric(statistics, self._unit_weights)
-        return asymptotics.deflation(statistics, self._extraction_order)
+    def _algorithm_for(self, sources: SourceModel) -> Algorithm:
+        is_parallel = self.algorithm == "parallel"
+        constraint = Symmetric() if is_parallel else Deflation()
+        if self.solver == "fixed-point":
+            return Algorithm(constraint, sources, FixedPoint(), is_plain=True)
+        return Algorithm(constraint, sources, QuasiNewton() if is_parallel else DampedDeflation())
 
 
 @with_shared_docs
@@ -98,24 +72,26 @@ class CubicFastICA(BaseFastICA):
         algorithm: str = "parallel",
         solver: str = "auto",
         whiten: str | bool = "unit-variance",
-        rank_tol: float = 1e-6,
+        rank_tol: str | float = "auto",
+        robust: bool = True,
         max_iter: int = 500,
         tol: float = 1e-4,
         w_init: ArrayLike | None = None,
-        random_state: Any = None,
+        random_state: Any = 0,
     ) -> None:
         self.n_components = n_components
         self.algorithm = algorithm
         self.solver = solver
         self.whiten = whiten
         self.rank_tol = rank_tol
+        self.robust = robust
         self.max_iter = max_iter
         self.tol = tol
         self.w_init = w_init
         self.random_state = random_state
 
-    def _recipe(self) -> Recipe:
-        return self._recipe_for(Cubic())
+    def _algorithm(self) -> Algorithm:
+        return self._algorithm_for(SourceModel(Cubic()))
 
 
 @with_shared_docs
@@ -131,7 +107,8 @@ class PiecewiseFastICA(BaseFastICA):
         The slope beyond the knee: at least 0, and not 1. The linear part of g cancels in FastICA,
         so `a` cannot move the unmixing. It only shapes the companded output.
     mu : float, optional
-        A number selects the mu-law in place of the piecewise-linear function.
+        A number selects the mu-law in place of the piecewise-linear function. `theta` and `a`
+        are then ignored.
     compand : bool, default=False
         Whether `transform` returns g(y) in place of y. `inverse_transform` undoes it.
     %(fastica_parameters)s
@@ -161,11 +138,11 @@ class PiecewiseFastICA(BaseFastICA):
         "theta": AUTO | MODERATE,
         "a": SLOPE,
         "mu": NONE | MODERATE,
-        "compand": one_of(True, False),
+        "compand": BOOLEAN,
     }
 
-    theta_: Floats
-    a_: Floats
+    theta_: np.ndarray
+    a_: np.ndarray
     mu_: float | None
 
     def __init__(
@@ -173,17 +150,18 @@ class PiecewiseFastICA(BaseFastICA):
         n_components: int | float | None = None,
         *,
         theta: str | float = "auto",
-        a: float = DEFAULT_A,
+        a: float = 0.5,
         mu: float | None = None,
         compand: bool = False,
         algorithm: str = "parallel",
         solver: str = "auto",
         whiten: str | bool = "unit-variance",
-        rank_tol: float = 1e-6,
+        rank_tol: str | float = "auto",
+        robust: bool = True,
         max_iter: int = 500,
         tol: float = 1e-4,
         w_init: ArrayLike | None = None,
-        random_state: Any = None,
+        random_state: Any = 0,
     ) -> None:
         self.n_components = n_components
         self.theta = theta
@@ -194,41 +172,33 @@ class PiecewiseFastICA(BaseFastICA):
         self.solver = solver
         self.whiten = whiten
         self.rank_tol = rank_tol
+        self.robust = robust
         self.max_iter = max_iter
         self.tol = tol
         self.w_init = w_init
         self.random_state = random_state
 
-    def _recipe(self) -> Recipe:
+    def _algorithm(self) -> Algorithm:
         if self.mu is not None:
-            if self.theta != "auto" or self.a != DEFAULT_A:
-                warn(f"mu={self.mu} selects the mu-law, so theta and a are ignored.")
-            return self._recipe_for(MuLaw(self.mu))
+            return self._algorithm_for(SourceModel(MuLaw(self.mu)))
         if isinstance(self.theta, str):
-            return self._recipe_for(PiecewiseLinear(1.0), adapts=True)
+            return self._algorithm_for(BestKnees())
         # The weight keeps g of order one for a small knee, so that tol means the same.
-        return self._recipe_for(PiecewiseLinear(self.theta), 1 / min(self.theta, 1))
+        return self._algorithm_for(SourceModel(PiecewiseLinear(self.theta), 1 / min(self.theta, 1)))
 
-    def _solution_attributes(
-        self, solution: Solution, order: Floats, signs: Floats
-    ) -> dict[str, Any]:
-        attributes = super()._solution_attributes(solution, order, signs)
-        used, k = solution.equations.nonlinearity, len(order)
-        if isinstance(used, MuLaw):
-            return attributes | {
-                "theta_": np.full(k, np.nan),
-                "a_": np.full(k, np.nan),
-                "mu_": used.mu,
-            }
-        theta, a = np.full(k, used.scale)[order], np.full(k, float(self.a))
-        chosen = {"nonlinearity_": PiecewiseLinear(theta, a), "theta_": theta, "a_": a, "mu_": None}
-        return attributes | chosen
+    def _own_attributes(self, model: Model) -> dict[str, Any]:
+        k = len(model.components)
+        if self.mu is not None:
+            return {"theta_": np.full(k, np.nan), "a_": np.full(k, np.nan), "mu_": float(self.mu)}
+        theta, a = np.full(k, model.nonlinearity.scale), np.full(k, float(self.a))
+        return {"nonlinearity_": PiecewiseLinear(theta, a), "theta_": theta, "a_": a, "mu_": None}
 
-    def _inspect(self, solution: Solution) -> bool:
-        if self.mu is not None or self.theta == "auto":
+    def _check_nonlinearity(self, result: Fit) -> bool:
+        if self.mu is not None or isinstance(self.theta, str):
             return True
-        inside = solution.point.moments.slope
-        return not warn_if_linear(inside, solution.marginals.n_samples, self.theta)
+        n_linear = count_linear(result.model.histograms, self.theta)
+        warn_of_linear_outputs(n_linear, self.theta)
+        return not n_linear
 
     def _compander(self) -> Any:
         return self.nonlinearity_ if self.compand else None

@@ -10,9 +10,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from .._engine.arrays import Array, is_on_device, namespace, to_host
-from .._engine.covariance import check_finite
-from .._engine.samples import Rows, map_rows
+from .._engine.data.arrays import Array, is_on_device, namespace, to_host
+from .._engine.data.mapping import map_rows
+from .._engine.data.rows import LocalRows, Rows
+from .._engine.prepare.covariance import check_finite
 
 
 def _is_a(X: Any, module: str, name: str) -> bool:
@@ -63,10 +64,10 @@ def feature_attributes(X: Any, data: Array) -> dict[str, Any]:
 def as_rows(X: Array, sample_weight: Any) -> Rows:
     weights = None if sample_weight is None else _checked_weights(sample_weight, X)
     if is_dask(X):
-        from .._engine.dask_rows import DaskRows
+        from .._engine.data.dask_rows import DaskRows
 
         return DaskRows(X, weights)
-    return Rows(X, weights)
+    return LocalRows(X, weights)
 
 
 def _checked_weights(weights: Any, X: Array) -> Array:
@@ -85,12 +86,12 @@ def _checked_weights(weights: Any, X: Array) -> Array:
             f"sample_weight needs one weight for each row, shape ({X.shape[0]},); "
             f"got {weights.shape}."
         )
-    smallest, total = np.asarray(np.stack([weights.min(), weights.sum()]))
-    if not np.isfinite(total):
+    smallest, largest = np.asarray(np.stack([weights.min(), weights.max()]))
+    if not np.isfinite(largest):
         raise ValueError("sample_weight contains NaN or infinity. Give such rows a weight of 0.")
     if smallest < 0:
         raise ValueError("sample_weight has negative values. Use 0 to leave a row out.")
-    if total == 0:
+    if largest == 0:
         raise ValueError("Sample weights must contain at least one non-zero number.")
     if is_dask(X):
         import dask.array as da
@@ -109,9 +110,9 @@ def apply_to_rows(X: Array, function: Callable[[Array], Array], width: int) -> A
     is_single = X.dtype == (np if is_dask(X) else namespace(X)).float32
     precision = "float32" if is_single else "float64"
     if is_dask(X):
-        from .._engine.dask_rows import map_blocks
+        from .._engine.data.dask_rows import map_chunks
 
-        return map_blocks(X, checked, width, precision)
+        return map_chunks(X, checked, width, precision)
     return map_rows(X, checked, width, precision)
 
 
@@ -122,3 +123,17 @@ def in_container_of(original: Any, values: Array) -> Any:
     if _is_a(original, "polars", "DataFrame"):
         return type(original)(values, schema=original.columns, orient="row")
     return values
+
+
+def component_indices(selection: Any, n_components: int) -> np.ndarray:
+    """Sorted, distinct indices from an index, a list of them or a mask."""
+    chosen = np.atleast_1d(to_host(list(selection) if isinstance(selection, set) else selection))
+    if chosen.dtype == bool and chosen.shape == (n_components,):
+        return np.flatnonzero(chosen)
+    are_indices = chosen.ndim == 1 and (chosen.dtype.kind in "iu" or not chosen.size)
+    if not are_indices or ((chosen < -n_components) | (chosen >= n_components)).any():
+        raise ValueError(
+            f"Components are named by integers from 0 to {n_components - 1}, or by a mask of "
+            f"{n_components} booleans; got {selection!r}."
+        )
+    return np.unique(chosen.astype(int) % n_components)

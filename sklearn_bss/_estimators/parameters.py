@@ -32,7 +32,7 @@ def _is_slope_pair(value: Any) -> bool:
     return is_pair and all(map(SLOPE.accepts, value)) and value[0] < 1 < value[1]
 
 
-AUTO, NONE = one_of("auto"), one_of(None)
+AUTO, NONE, BOOLEAN = one_of("auto"), one_of(None), one_of(True, False)
 COUNT = number("an integer >= 1", lambda v: v >= 1, Integral)
 POSITIVE = number("a number > 0", lambda v: 0 < v < inf)
 MODERATE = number("a number from 1e-6 to 1e6", lambda v: 1e-6 <= v <= 1e6)
@@ -42,7 +42,8 @@ SLOPE_PAIR = Valid("a pair (a_minus, a_plus) with 0 <= a_minus < 1 < a_plus", _i
 COMMON = {
     "n_components": NONE | COUNT | number("a float in (0, 1)", lambda v: 0 < v < 1),
     "whiten": one_of("unit-variance", False),
-    "rank_tol": number("a number in [0, 1)", lambda v: 0 <= v < 1),
+    "rank_tol": AUTO | number("a number in [0, 1)", lambda v: 0 <= v < 1),
+    "robust": BOOLEAN,
     "max_iter": COUNT,
     "tol": number("a number >= 0", lambda v: 0 <= v < inf),
     "random_state": NONE

@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, 
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._engine.arrays import Array
+from .._engine.data.arrays import Array
 from .base import BaseICA
-from .demixer import component_indices
-from .inputs import as_array, feature_attributes
+from .inputs import as_array, component_indices, feature_attributes
+from .transformer import checked_input, model_of, sources_of, without_components
 
 
 class ComponentRemover(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -68,7 +68,7 @@ class ComponentRemover(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         data = as_array(X)
         fitted, chosen = clone(self.estimator).fit(X, sample_weight=sample_weight), self.select
         if callable(chosen):
-            chosen = chosen(fitted, fitted._sources(data))
+            chosen = chosen(fitted, sources_of(model_of(fitted), data))
         self.exclude_ = component_indices(chosen, fitted.n_components_).tolist()
         self.estimator_ = fitted
         self.__dict__.pop("feature_names_in_", None)
@@ -87,7 +87,8 @@ class ComponentRemover(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         X_clean : ndarray of shape (n_samples, n_features)
         """
         check_is_fitted(self)
-        return self.estimator_._without(self.estimator_._read(X, "transform"), self.exclude_)
+        data = checked_input(self.estimator_, X, "transform")
+        return without_components(model_of(self.estimator_), data, self.exclude_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -15,17 +15,21 @@ PARTS = {
         faster and surer way to a fixed point of the same equations.""",
     "parameters": """whiten : "unit-variance" or False, default="unit-variance"
         False declares that X is already centred and white.
-    rank_tol : float, default=1e-6
-        A direction of the standardised data is outside the rank if its singular value is below
-        this share of the largest.
+    rank_tol : "auto" or float, default="auto"
+        "auto" drops the directions that hold only rounding, and keeps a real source however weak.
+        A number drops those of the standardised data whose singular value is below this share of
+        the largest.
+    robust : bool, default=True
+        Whether far rows that no source accounts for, such as bursts and glitches, lose their
+        weight in the fit. With False, every row counts in full.
     max_iter : int, default=500
         The most iterations on all the rows.
     tol : float, default=1e-4
         A bound on the largest entry of the relative gradient, which is linear in the error.
     w_init : array-like of shape (n_components, n_components), optional
         The starting unmixing of the whitened data.
-    random_state : int, RandomState, Generator or None, default=None
-        A seed gives a random start. None gives a fixed one, so the fit is repeatable.""",
+    random_state : int, RandomState, Generator or None, default=0
+        The seed of the start. The default makes the fit repeatable, and None draws a new start.""",
     "attributes": """components_ : ndarray of shape (n_components, n_features)
         The unmixing. Sources have unit variance, and are sorted by explained variance.
     mixing_ : ndarray of shape (n_features, n_components)
@@ -38,6 +42,8 @@ PARTS = {
         The share of X's variance that each component carries.
     kurtosis_ : ndarray of shape (n_components,)
         The excess kurtosis of each source.
+    outlier_spans_ : ndarray of shape (n_spans, 2)
+        The start and the stop of each run of rows that `robust` set aside.
     nonlinearity_ : sklearn_bss.nonlinearities.Nonlinearity
         The function g that each source was given.
     n_components_ : int

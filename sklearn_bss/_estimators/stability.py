@@ -7,12 +7,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._engine.arrays import Array, Floats
+from .._engine.data.arrays import Array
 from ..metrics import match_components
 from .base import BaseICA
 from .inputs import as_rows
 from .parameters import COUNT, check_value
 from .remover import check_is_ica
+from .transformer import checked_input, model_of, sources_of
 
 COMPARED_ROWS = 10_000
 MIN_BLOCKS = 4
@@ -26,7 +27,7 @@ def component_stability(
     block_size: int = 1,
     n_jobs: int | None = None,
     random_state: Any = 0,
-) -> Floats:
+) -> np.ndarray:
     """Give each component a reproducibility from 0 to 1.
 
     The estimator is refitted on random halves of the rows, from random starts. Each component is
@@ -65,14 +66,14 @@ def component_stability(
     check_value("component_stability", "n_resamples", n_resamples, COUNT)
     check_value("component_stability", "block_size", block_size, COUNT)
     reference = estimator if estimator.__sklearn_is_fitted__() else clone(estimator).fit(X)
-    data = reference._read(X, "component_stability")
+    data = checked_input(reference, X, "component_stability")
     if data.shape[0] < MIN_BLOCKS * block_size:
         raise ValueError(
             f"block_size={block_size} leaves fewer than {MIN_BLOCKS} blocks in {data.shape[0]} "
             "rows. Use a smaller one."
         )
     compared = as_rows(data, None).on_sample(COMPARED_ROWS, lambda rows: rows.gather()[0])
-    sources = reference._sources(compared)
+    sources = sources_of(model_of(reference), compared)
     seeds = np.random.default_rng(random_state).integers(2**32, size=n_resamples)
     scores = Parallel(n_jobs)(
         delayed(_refit_scores)(clone(estimator), data, block_size, int(seed), compared, sources)
@@ -82,13 +83,18 @@ def component_stability(
 
 
 def _refit_scores(
-    estimator: BaseICA, X: Array, block_size: int, seed: int, compared: Floats, sources: Floats
-) -> Floats:
+    estimator: BaseICA,
+    X: Array,
+    block_size: int,
+    seed: int,
+    compared: np.ndarray,
+    sources: np.ndarray,
+) -> np.ndarray:
     n_blocks = -(-X.shape[0] // block_size)
     is_drawn = np.random.default_rng(seed).permutation(n_blocks) < n_blocks // 2
     weights = np.repeat(is_drawn, block_size)[: X.shape[0]]
     estimator.set_params(random_state=seed, w_init=None).fit(X, sample_weight=weights)
-    found = estimator._sources(compared)
+    found = sources_of(model_of(estimator), compared)
     # A half can miss a rare source altogether.
     found = np.pad(found, ((0, 0), (0, max(sources.shape[1] - found.shape[1], 0))))
     return np.clip(2 * match_components(sources, found)[1] ** 2 - 1, 0, 1)

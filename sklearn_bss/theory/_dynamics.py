@@ -6,14 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import erf
 
-from .._engine.arrays import Floats
 from .._engine.linalg import gram_schmidt, polar, unit_rows
 
 MAX_LISTED_SOURCES = 20
 _CONSTRAINTS = {"one-unit": unit_rows, "parallel": polar, "deflation": gram_schmidt}
 
 
-def _checked(kurtoses: ArrayLike) -> Floats:
+def _checked(kurtoses: ArrayLike) -> np.ndarray:
     values = np.asarray(kurtoses, dtype=float)
     if values.ndim != 1 or not np.isfinite(values).all() or not values.any():
         raise ValueError(f"kurtoses must be a list of finite numbers, not all 0; got {kurtoses!r}.")
@@ -22,7 +21,7 @@ def _checked(kurtoses: ArrayLike) -> Floats:
 
 def mean_dynamics(
     start: ArrayLike, kurtoses: ArrayLike, n_iter: int, algorithm: str = "parallel"
-) -> Floats:
+) -> np.ndarray:
     """Iterate eq. 24-25, ``c <- kurtoses * c ** 3``, on the gains from sources to outputs.
 
     Parameters
@@ -62,7 +61,7 @@ def mean_dynamics(
     return np.reshape(path, (n_iter + 1, *np.shape(start)))
 
 
-def stationary_points(kurtoses: ArrayLike) -> tuple[Floats, Floats]:
+def stationary_points(kurtoses: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """Every stationary point of one unit (Theorem 2.1), and whether it is stable (Theorem 2.2).
 
     There is one for each subset of the sources of nonzero kurtosis, of which there may be up to 20.
@@ -107,7 +106,7 @@ def expected_interference(kurtoses: ArrayLike, n_iter: int) -> float:
     log_v = np.arange(np.log(size.min()) - 12, 2.5, 0.04)
     v = np.exp(log_v) / size
 
-    def density_of_log(v: Floats) -> Floats:
+    def density_of_log(v: np.ndarray) -> np.ndarray:
         return np.sqrt(2 / np.pi) * v * np.exp(-v * v / 2)
 
     log_t = np.arange(-25, 4, 0.05)

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from .._engine import asymptotics
-from .._engine.arrays import Floats
-from .._engine.asymptotics import Statistics
-from .._engine.learned_score import learn_scores
-from .._engine.marginals import measure_marginals
-from .._engine.samples import Rows, Whitened
+from .._engine.data.rows import LocalRows
+from .._engine.data.whitened import Whitened
+from .._engine.solve import asymptotics
+from .._engine.sources.histograms import Statistics, measure_histograms
+from .._engine.sources.spline import learn_scores
 from ..nonlinearities import Nonlinearity, PiecewiseLinear
 
 _SCORES = np.linspace(0, 8, 25_001)  # Of the quantiles at which a distribution is sampled.
@@ -22,13 +21,13 @@ def _is_distribution(source: Any) -> bool:
     return hasattr(source, "ppf")
 
 
-def _quantiles(distribution: Any) -> tuple[Floats, Floats]:
+def _quantiles(distribution: Any) -> tuple[np.ndarray, np.ndarray]:
     """Points and weights that reach far into both tails."""
     tail, weights = ndtr(-(_SCORES[1:] + _SCORES[:-1]) / 2), -np.diff(ndtr(-_SCORES))
     return np.r_[distribution.ppf(tail), distribution.isf(tail)], np.r_[weights, weights]
 
 
-def _standardised(source: Any) -> tuple[Floats, Floats]:
+def _standardised(source: Any) -> tuple[np.ndarray, np.ndarray]:
     if _is_distribution(source):
         if not np.isfinite(source.std()):
             raise ValueError("The distribution must have a finite variance.")
@@ -51,7 +50,7 @@ def _each(sources: Any) -> list[Any]:
 def _statistics(source: Any, g: Nonlinearity) -> Statistics:
     """Of g without its linear part."""
     y, weights = _standardised(source)
-    values, slopes = g._nonlinear_part(y), g.gain / g.scale * g._dh(y / g.scale)
+    values, slopes = g.nonlinear_part(y), g.gain / g.scale * g.dh(y / g.scale)
     covariance = weights @ (y * values)
     gamma = weights @ (values - weights @ values - covariance * y) ** 2
     return Statistics(covariance, weights @ slopes, gamma)
@@ -97,7 +96,7 @@ def predicted_interference(
     nonlinearity: Nonlinearity | Sequence[Nonlinearity],
     n_samples: float,
     algorithm: str = "parallel",
-) -> Floats:
+) -> np.ndarray:
     """The power of all other sources in each output, relative to its own, for independent rows.
 
     The mean of the result predicts :func:`sklearn_bss.metrics.interference`.
@@ -140,9 +139,9 @@ def fisher_information(source: Any) -> float:
     """
     y, weights = _standardised(source)
     if not _is_distribution(source):
-        samples = Whitened(Rows(y[:, None]), np.zeros(1), np.eye(1), "float64", keep=False)
-        marginals = measure_marginals(samples, np.eye(1))
-        return max(float(marginals.describe(learn_scores(marginals)).slope[0]), 1.0)
+        samples = Whitened(LocalRows(y[:, None]), np.zeros(1), np.eye(1), "float64", keep=False)
+        histograms = measure_histograms(samples, np.eye(1))
+        return max(float(histograms.describe(learn_scores(histograms)).slope[0]), 1.0)
     ends = np.array(source.support(), dtype=float)
     if not hasattr(source, "pdf") or source.pdf(ends[np.isfinite(ends)]).any():
         return np.inf
@@ -152,7 +151,7 @@ def fisher_information(source: Any) -> float:
     return float(weights[inside] @ score**2)
 
 
-def cramer_rao_bound(sources: Any, n_samples: float) -> Floats:
+def cramer_rao_bound(sources: Any, n_samples: float) -> np.ndarray:
     """The least interference in each output that any unbiased method can reach.
 
     The arguments and the result are those of `predicted_interference`.

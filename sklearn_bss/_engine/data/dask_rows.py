@@ -1,0 +1,107 @@
+"""The rows of a Dask array. Each chunk is walked where it lives, and only sums come back."""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any, TypeVar
+
+import dask
+import dask.array as da
+import numpy as np
+
+from .arrays import Array
+from .buffers import reused_buffers
+from .mapping import map_rows
+from .rows import LocalRows, Rows
+from .tiles import Sums, Tile, add
+from .weights import WeightSummary
+
+T = TypeVar("T")
+FAN_IN = 16  # The most sums that one task adds, to bound a worker's memory.
+
+
+class DaskRows(Rows):
+    """X has whole rows in each chunk, and `weights` is a Dask array with the same chunks of rows.
+
+    Only the rows that are within each of the `selections` of spans are read.
+    """
+
+    def __init__(
+        self, X: Array, weights: Array | None, selections: tuple[np.ndarray, ...] = ()
+    ) -> None:
+        self.X, self.weights, self.selections = X, weights, selections
+        ends = np.cumsum(X.chunks[0])
+        numbers = list(map(range, ends - X.chunks[0], ends))
+        shares = [None] * len(ends) if weights is None else weights.to_delayed()
+        if weights is None and not selections:
+            summaries = [WeightSummary.of(None, len(each)) for each in numbers]
+        else:
+            summarise = dask.delayed(partial(_summary, selections))
+            summaries = list(dask.compute(*map(summarise, shares, numbers)))
+        self.summary = WeightSummary.joined(summaries)
+        chunks = zip(X.to_delayed()[:, 0], shares, numbers)
+        self.chunks = [chunk for chunk, summary in zip(chunks, summaries) if summary.n_rows]
+        self.sizes = np.array([summary.n_rows for summary in summaries if summary.n_rows])
+
+    def sum(self, kernel: Callable[[Tile], Sums]) -> Sums:
+        parts = [self._task(partial(LocalRows.sum, kernel=kernel), each) for each in self.chunks]
+        while len(parts) > 1:
+            groups = [parts[first : first + FAN_IN] for first in range(0, len(parts), FAN_IN)]
+            parts = [dask.delayed(reduce)(add, group) for group in groups]
+        return parts[0].compute()
+
+    def within(self, spans: np.ndarray) -> "DaskRows":
+        return DaskRows(self.X, self.weights, (*self.selections, spans))
+
+    def on_positions(self, positions: np.ndarray, function: Callable[[LocalRows], T]) -> T:
+        starts = np.cumsum(self.sizes) - self.sizes
+        shares = np.split(positions, np.searchsorted(positions, starts[1:]))
+        parts = [
+            self._task(partial(_pick, share - start), chunk)
+            for chunk, share, start in zip(self.chunks, shares, starts)
+            if len(share)
+        ]
+        return dask.delayed(partial(_on_parts, function), pure=False)(parts).compute()
+
+    def _task(self, function: Callable[[LocalRows], Any], chunk: tuple[Any, ...]) -> Any:
+        run = partial(_on_chunk, function, self.selections, self.summary.mean)
+        return dask.delayed(run, pure=False)(*chunk)
+
+
+def _selected(selections: Any, X: Array, weights: np.ndarray | None, numbers: range) -> LocalRows:
+    return reduce(LocalRows.within, selections, LocalRows(X, weights, numbers=numbers))
+
+
+def _summary(selections: Any, weights: np.ndarray | None, numbers: range) -> WeightSummary:
+    return _selected(selections, np.empty((len(numbers), 0)), weights, numbers).summary
+
+
+def _on_chunk(
+    function: Callable[[LocalRows], T], selections: Any, weight_unit: float, *chunk: Any
+) -> T:
+    rows = _selected(selections, *chunk)
+    rows.weight_unit = weight_unit
+    # The client's error state does not travel; it checks the sums for overflow itself.
+    with reused_buffers(), np.errstate(all="ignore"):
+        return function(rows)
+
+
+def _pick(positions: np.ndarray, rows: LocalRows) -> tuple[np.ndarray, ...]:
+    picked = rows.at(positions)
+    weights = np.ones(picked.n_rows) if picked.weights is None else picked.weights
+    return picked.gather()[0], weights, picked.read_numbers()
+
+
+def _on_parts(function: Callable[[LocalRows], T], parts: list[Any]) -> T:
+    values, weights, numbers = (np.concatenate(arrays) for arrays in zip(*parts))
+    with reused_buffers():
+        return function(LocalRows(values, weights, numbers=numbers))
+
+
+def map_chunks(X: Array, function: Callable[[Array], Array], width: int, precision: str) -> Array:
+    """A lazy `map_rows`."""
+    return da.map_blocks(
+        partial(map_rows, function=function, width=width, precision=precision),
+        X,
+        chunks=(X.chunks[0], (width,)),
+        meta=np.empty((0, 0), precision),
+    )

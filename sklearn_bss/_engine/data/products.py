@@ -1,0 +1,98 @@
+"""Products and sums of a tile, of shape (rows, columns), in the forms that BLAS does fastest."""
+
+from math import gcd
+
+import numpy as np
+
+from .arrays import Array, Constant, namespace
+from .buffers import elementwise, spare
+from .tiles import ALIGNMENT
+
+LONG = 8192  # Rows. Longer sums lose digits in float32.
+SMALL_PRODUCT = 10**6  # Multiplications. OpenBLAS does no more than this without packing.
+SHORT_ROW = 512  # Entries. NumPy broadcasts slowly along shorter rows.
+
+
+def _folded(tile: Array) -> tuple[Array, int]:
+    """A view with several short rows in each of its own, and how many."""
+    if isinstance(tile, np.ndarray) and tile.flags.c_contiguous and len(tile) > SHORT_ROW:
+        repeats = gcd(len(tile), ALIGNMENT) if tile.shape[1] < SHORT_ROW else 1
+        return tile.reshape(-1, repeats * tile.shape[1]), repeats
+    return tile, 1
+
+
+def add_to_rows(tile: Array, vector: Constant) -> None:
+    wide, repeats = _folded(tile)
+    wide += vector.like(tile, repeats)
+
+
+def centred(values: Array, mean: Constant) -> Array:
+    """A new float64 tile with the mean taken off."""
+    if not isinstance(values, np.ndarray):
+        xp = namespace(values)
+        values = xp.astype(values, xp.float64)
+        values -= mean.like(values)
+        return values
+    if values.strides[0] < values.strides[1]:  # Stored by columns, as in a data frame.
+        out = spare(values.T.shape, float)
+        return np.subtract(values.T, mean.values[:, None], dtype=float, out=out).T
+    wide, repeats = _folded(values)
+    out = spare(wide.shape, float)
+    return np.subtract(wide, mean.like(mean.values, repeats), dtype=float, out=out).reshape(
+        values.shape
+    )
+
+
+def _block_rows(tile: Array, width: int) -> int:
+    """How many rows to multiply at a time, or 0 for all.
+
+    BLAS does a small product without first packing its operands, which is up to twice as fast.
+    Short sums also keep float32 accurate.
+    """
+    if isinstance(tile, np.ndarray) and (tile.size * width > SMALL_PRODUCT or len(tile) > LONG):
+        rows = gcd(len(tile), ALIGNMENT)
+        while rows * tile.shape[1] * width > SMALL_PRODUCT:
+            rows //= 2
+        if rows >= 32 and tile.flags.c_contiguous:
+            return rows
+    return 0
+
+
+def times(tile: Array, matrix: Array) -> Array:
+    """tile @ matrix"""
+    if not isinstance(tile, np.ndarray):
+        return tile @ matrix
+    shape = len(tile), matrix.shape[1]
+    if rows := _block_rows(tile, shape[1]):
+        tile = tile.reshape(-1, rows, tile.shape[1])
+    out = spare((*tile.shape[:-1], shape[1]), tile.dtype)
+    return np.matmul(tile, matrix, out=out).reshape(shape)
+
+
+def cross(first: Array, second: Array) -> Array:
+    """first.T @ second"""
+    if not (rows := _block_rows(first, second.shape[1])):
+        return first.T @ second
+    first, second = (tile.reshape(-1, rows, tile.shape[1]) for tile in (first, second))
+    out = spare((len(first), first.shape[2], second.shape[2]), first.dtype)
+    return np.matmul(first.mT, second, out=out).sum(axis=0)
+
+
+def weigh(tile: Array, weights: Array | None) -> Array:
+    return tile if weights is None else elementwise("multiply", tile, weights[:, None])
+
+
+def total(tile: Array, weights: Array | None) -> Array:
+    """The weighted sum of a tile's rows, as a product, which is faster than `sum`."""
+    if weights is None:
+        weights = namespace(tile).ones(tile.shape[0], dtype=tile.dtype, device=tile.device)
+    if tile.ndim == 2 and tile.shape[0] > LONG and (rows := _block_rows(tile, 1)):
+        blocks = weights.reshape(-1, 1, rows) @ tile.reshape(-1, rows, tile.shape[1])
+        return blocks.sum(axis=(0, 1), dtype=float)
+    return weights @ tile
+
+
+def squared_lengths(tile: Array) -> Array:
+    """Of each row."""
+    ones = namespace(tile).ones(tile.shape[1], dtype=tile.dtype, device=tile.device)
+    return elementwise("square", tile) @ ones

@@ -1,0 +1,150 @@
+"""The caller's rows and weights. All that the engine learns of them is a sum over tiles."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .arrays import Array, beside, namespace, to_host
+from .threads import fold
+from .tiles import Sums, Tile, add, in_float64, tile_spans
+from .weights import WeightSummary
+
+T = TypeVar("T")
+GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+class Rows(ABC):
+    """Rows of weight zero are never read. Tiles carry the others' weights at a mean of one.
+
+    A row's *number* is its place in the caller's array. Its *position* counts only the rows that
+    are read.
+    """
+
+    X: Array
+    summary: WeightSummary
+
+    n_rows = property(lambda self: self.summary.n_rows)
+    n_columns = property(lambda self: self.X.shape[1])
+    total_weight = property(lambda self: self.summary.mean * self.summary.n_rows)
+    count = property(lambda self: self.summary.sample_size)
+
+    @abstractmethod
+    def sum(self, kernel: Callable[[Tile], Sums]) -> Sums:
+        """Add up the kernel's results for all tiles, in their order."""
+
+    @abstractmethod
+    def within(self, spans: np.ndarray) -> "Rows":
+        """The rows whose numbers lie in one of these sorted (start, stop) pairs."""
+
+    @abstractmethod
+    def on_positions(self, positions: np.ndarray, function: Callable[["LocalRows"], T]) -> T:
+        """Call `function` on the rows at these sorted positions, where those rows live."""
+
+    def mean(self, kernel: Callable[[Tile], Sums]) -> Sums:
+        return tuple([part / self.n_rows for part in self.sum(kernel)])
+
+    def without(self, spans: np.ndarray) -> "Rows":
+        if not len(spans):
+            return self
+        return self.within(np.r_[0, spans.ravel(), np.iinfo(np.int64).max].reshape(-1, 2))
+
+    def on_sample(self, n_rows: int, function: Callable[["LocalRows"], T]) -> T:
+        """Call `function` on at most this many rows, evenly spread."""
+        return self.on_positions(spread_out(self.n_rows, min(n_rows, self.n_rows)), function)
+
+    def gather(self) -> tuple[np.ndarray, np.ndarray]:
+        """All the rows, and their weights at a mean of one, on the host."""
+        return self.on_sample(self.n_rows, LocalRows.gather)
+
+
+class LocalRows(Rows):
+    """In this process: in memory, in a memory map or on a device.
+
+    `index` lists the rows of X to read, and `weights` has an entry for each of those. `numbers`
+    gives the number of every row of X, if X is only a part of the caller's array.
+    """
+
+    def __init__(
+        self,
+        X: Array,
+        weights: np.ndarray | None = None,
+        index: np.ndarray | None = None,
+        numbers: range | np.ndarray | None = None,
+    ) -> None:
+        if weights is not None and not weights.all():
+            index = np.flatnonzero(weights) if index is None else index[weights > 0]
+            weights = weights[weights > 0]
+        self.X, self.weights, self.index = X, weights, index
+        self.numbers = range(X.shape[0]) if numbers is None else numbers
+        self.summary = WeightSummary.of(weights, X.shape[0] if index is None else len(index))
+        self.weight_unit = self.summary.mean
+
+    def spans(self) -> list[slice]:
+        return tile_spans(self.n_rows, self.n_columns, isinstance(self.X, np.ndarray))
+
+    def load(self, span: slice) -> Tile:
+        X, xp = self.X, namespace(self.X)
+        chosen: Any = span if self.index is None else _as_slice(self.index[span])
+        if isinstance(chosen, slice):
+            values, numbers = X[chosen, :], self.numbers[chosen]
+        else:
+            # np.take would first copy the whole of a strided array.
+            values = X[chosen] if xp is np else xp.take(X, beside(chosen, X, xp.int64), axis=0)
+            numbers = self._numbers_of(chosen)
+        return Tile(values, self.weights_of(span), numbers)
+
+    def weights_of(self, span: slice) -> Array | None:
+        """None if they are all one, which spares every kernel a product."""
+        if self.weights is None or ((weights := self.weights[span] / self.weight_unit) == 1).all():
+            return None
+        return beside(weights, self.X, namespace(self.X).float64)
+
+    def sum(self, kernel: Callable[[Tile], Sums]) -> Sums:
+        return fold(lambda span: in_float64(kernel(self.load(span))), self.spans(), add)
+
+    def within(self, spans: np.ndarray) -> "LocalRows":
+        return self.at(np.flatnonzero(is_within(self.read_numbers(), spans)))
+
+    def on_positions(self, positions: np.ndarray, function: Callable[["LocalRows"], T]) -> T:
+        return function(self.at(positions))
+
+    def on_sample(self, n_rows: int, function: Callable[["LocalRows"], T]) -> T:
+        return function(self) if n_rows >= self.n_rows else super().on_sample(n_rows, function)
+
+    def at(self, positions: np.ndarray) -> "LocalRows":
+        """Some of the rows, without copying them."""
+        weights = None if self.weights is None else self.weights[positions]
+        index = positions if self.index is None else self.index[positions]
+        return LocalRows(self.X, weights, index, self.numbers)
+
+    def gather(self) -> tuple[np.ndarray, np.ndarray]:
+        values, weights, _ = self.load(slice(0, self.n_rows))
+        return to_host(values), np.ones(self.n_rows) if weights is None else to_host(weights)
+
+    def read_numbers(self) -> np.ndarray:
+        """The number of each row that is read."""
+        return self._numbers_of(np.arange(self.n_rows) if self.index is None else self.index)
+
+    def _numbers_of(self, index: np.ndarray) -> np.ndarray:
+        if isinstance(self.numbers, range):
+            return index + self.numbers.start
+        return self.numbers[index]
+
+
+def is_within(numbers: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    return np.searchsorted(spans.ravel(), numbers, side="right") % 2 == 1
+
+
+def spread_out(n_rows: int, n_chosen: int) -> np.ndarray:
+    """One row from each of `n_chosen` equal stretches, out of step with any periodic signal."""
+    steps = np.arange(n_chosen + 1)
+    edges = steps * n_rows // n_chosen
+    return edges[:-1] + (steps[:-1] * GOLDEN_RATIO % 1 * np.diff(edges)).astype(np.intp)
+
+
+def _as_slice(index: np.ndarray) -> slice | np.ndarray:
+    """A run of consecutive rows needs no copy."""
+    first, last = int(index[0]), int(index[-1])
+    return slice(first, last + 1) if last - first + 1 == len(index) else index

@@ -1,0 +1,112 @@
+"""Run tiles on the threads that BLAS is allowed, while BLAS itself is held to one."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache, reduce
+from typing import Any, TypeVar
+
+import joblib
+from threadpoolctl import ThreadpoolController
+
+from .buffers import reused_buffers, start_reusing
+
+T = TypeVar("T")
+
+_helpers: ContextVar[Sequence[Callable[..., Any]]] = ContextVar("helpers", default=())
+_limiters: set[Any] = set()
+# OpenBLAS has one limit for the whole process, so reading and lowering it must be one step.
+_lock = threading.Lock()
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    """BLAS; or, since threadpoolctl cannot see Apple's Accelerate, scikit-learn's OpenMP."""
+    everything = ThreadpoolController()
+    blas = everything.select(user_api="blas")
+    return blas if blas.lib_controllers else everything
+
+
+def _allowed_threads() -> int:
+    return min((library.num_threads for library in _libraries().lib_controllers), default=0)
+
+
+def _borrow_threads(stack: ExitStack) -> int:
+    """Hold BLAS to one thread until `stack` closes, and return how many it had."""
+    with _lock, ExitStack() as attempt:
+        allowed = _allowed_threads()
+        if allowed <= 1:
+            # This may be another fit's limit. Restoring it later would make it permanent.
+            return allowed or joblib.cpu_count()
+        # Only a `with` block, ended by the thread that began it, gives up the control of OpenBLAS.
+        limiter = attempt.enter_context(_libraries().limit(limits=1))
+        if _allowed_threads() > 1:  # Another thread has that control, so BLAS keeps its threads.
+            return 1
+        _limiters.add(limiter)
+        attempt.callback(_limiters.discard, limiter)
+        stack.push(attempt.pop_all())
+        return allowed
+
+
+def _start_helper() -> None:
+    # MKL, and OpenBLAS on OpenMP, have a limit for each thread. It ends with the thread.
+    _libraries().limit(limits=1)
+    start_reusing()
+
+
+def _after_fork() -> None:
+    """The fits that were running do not exist in a child process."""
+    global _lock
+    _lock = threading.Lock()
+    _helpers.set(())
+    while _limiters:
+        _limiters.pop().__exit__(None, None, None)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+@contextmanager
+def tile_threads() -> Iterator[None]:
+    """Lend BLAS's threads to `fold`. No thread outlives the block."""
+    with reused_buffers(), ExitStack() as stack:
+        if n_helpers := _borrow_threads(stack) - 1:
+            pool = ThreadPoolExecutor(n_helpers, "sklearn_bss", _start_helper)
+            stack.callback(pool.shutdown, cancel_futures=True)
+            stack.callback(_helpers.reset, _helpers.set([pool.submit] * n_helpers))
+        yield
+
+
+def fold(function: Callable[[Any], T], tiles: Sequence[Any], combine: Callable[[T, T], T]) -> T:
+    """Combine `function(tile)` over the tiles, in their order, whichever thread gets to each."""
+    if len(tiles) == 1:
+        return function(tiles[0])
+    waiting, lock = iter(range(len(tiles))), threading.Lock()
+    early: dict[int, T] = {}
+    combined: list[T] = []
+    n_combined, has_failed = 0, False
+
+    def work() -> None:
+        nonlocal n_combined, has_failed
+        try:
+            while not has_failed and (index := next(waiting, None)) is not None:
+                early[index] = function(tiles[index])
+                with lock:
+                    while n_combined in early:
+                        combined[:] = [reduce(combine, [*combined, early.pop(n_combined)])]
+                        n_combined += 1
+        except BaseException:  # Ctrl-C included: the other threads stop after their tile.
+            has_failed = True
+            raise
+
+    # The context holds NumPy's error state.
+    jobs = [submit(copy_context().run, work) for submit in _helpers.get()[: len(tiles) - 1]]
+    work()
+    for job in jobs:
+        if not job.cancel():
+            job.result()
+    return combined[0]

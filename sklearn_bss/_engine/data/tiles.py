@@ -1,0 +1,50 @@
+"""How the rows are cut into tiles, and how the tiles' sums are put together."""
+
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .arrays import Array, to_host
+
+Sums: TypeAlias = tuple[Any, ...]  # Arrays, which add, or lists, which join.
+
+ALIGNMENT = 256  # Tiles hold a multiple of this many rows, where they can.
+# Tiles near a MiB in float32 stay in cache, and are large enough that threads seldom meet at the
+# interpreter's lock. Smaller data get smaller tiles, to keep temporaries in proportion.
+SMALL_TILE, LARGE_TILE, TILE_SHARE = 2**17, 2**18, 24
+WIDE_TILE, WIDE_TILE_ROWS = 2**19, 1024  # Matrix products need rows, even if those are long.
+DEVICE_TILE = 2**25  # An accelerator wants few, large calls.
+ONE_TILE = 2**16  # Entries. Less work than this is not worth a second thread.
+
+
+class Tile(NamedTuple):
+    values: Array  # (rows, columns), in the caller's dtype. Never written to.
+    weights: Array | None
+    numbers: range | np.ndarray  # The rows' places in the caller's array.
+
+    def numbers_where(self, mask: np.ndarray) -> np.ndarray:
+        if isinstance(self.numbers, range):
+            return np.flatnonzero(mask) + self.numbers.start
+        return self.numbers[mask]
+
+
+def add(first: Sums, second: Sums) -> Sums:
+    return tuple([a + b for a, b in zip(first, second)])
+
+
+def in_float64(sums: Sums) -> Sums:
+    """On the host too. Sums across tiles keep their digits, whatever a tile's precision."""
+    return tuple([s if type(s) is list else to_host(s).astype(float, copy=False) for s in sums])
+
+
+def tile_spans(n_rows: int, width: int, on_host: bool = True) -> list[slice]:
+    entries = min(max(n_rows * width // TILE_SHARE, SMALL_TILE), LARGE_TILE)
+    entries = max(entries, min(WIDE_TILE_ROWS * width, WIDE_TILE)) if on_host else DEVICE_TILE
+    n_tiles = -(-n_rows * width // entries)
+    if n_rows * width <= ONE_TILE or (not on_host and n_tiles == 1):
+        return [slice(0, n_rows)]
+    n_tiles = min(n_tiles + n_tiles % 2, n_rows)  # An even number shares out evenly.
+    step = ALIGNMENT if n_rows >= ALIGNMENT * n_tiles else 1
+    ends = [i * (n_rows // step) // n_tiles * step for i in range(n_tiles + 1)]
+    return [slice(*pair) for pair in pairwise([*ends, n_rows]) if pair[0] < pair[1]]

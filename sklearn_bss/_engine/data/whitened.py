@@ -1,0 +1,105 @@
+"""Whitened rows, which are all that the solvers see of the data."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..linalg import square_roots
+from .arrays import Array, Constant, beside, namespace
+from .buffers import converted
+from .products import add_to_rows, centred, cross, times, total, weigh
+from .rows import LocalRows, Rows
+from .threads import fold
+from .tiles import Sums, Tile, add, in_float64, tile_spans
+
+# From a tile of outputs, which it may overwrite, and their weights, to sums.
+Kernel: TypeAlias = Callable[[Array, Array | None], Sums]
+
+# A sample with less than this of the variance in some direction has missed a rare event.
+LEAST_SAMPLE_VARIANCE = 0.1
+
+
+class Whitened:
+    """The rows (x - mean) @ matrix.T, served in tiles of the given precision.
+
+    With `keep`, they are computed once. Otherwise each pass reads the caller's rows again, and
+    folds the whitening into the product that it needs anyway.
+    """
+
+    def __init__(
+        self, rows: Rows, mean: np.ndarray, matrix: np.ndarray, precision: str, keep: bool
+    ) -> None:
+        self.rows, self.mean, self.matrix = rows, Constant(mean), matrix
+        self.precision, self.count = precision, rows.count
+        self.tiles = self._kept_tiles(rows) if keep and isinstance(rows, LocalRows) else []
+
+    def average(self, unmixing: np.ndarray, kernel: Kernel) -> Sums:
+        """The weighted mean of what `kernel` sums over the outputs of `unmixing`: one pass."""
+        if not np.isfinite(unmixing).all():  # Kernels turn outputs into indices.
+            raise FloatingPointError("The unmixing matrix is no longer finite.")
+        if not self.tiles:
+            project = _projector(self.mean, unmixing @ self.matrix, self.precision)
+            return self.rows.mean(lambda tile: kernel(*project(tile)))
+        matrix = beside(unmixing.T, self.tiles[0][0])
+        sums = fold(lambda t: in_float64(kernel(times(t[0], matrix), t[1])), self.tiles, add)
+        return tuple([part / self.rows.n_rows for part in sums])
+
+    def covariance(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the covariance, which should be zero and the identity."""
+        identity = np.eye(len(self.matrix))
+        mean, second = self.average(identity, lambda y, w: (total(y, w), cross(weigh(y, w), y)))
+        return mean, second - mean[:, None] * mean
+
+    def rewhiten(self, inverse: np.ndarray) -> np.ndarray | None:
+        """Make a sample of white rows exactly white itself; return the root of its covariance.
+
+        If the sample misses some direction, it is left as it is, and the result is None.
+        """
+        mean, covariance = self.covariance()
+        if np.linalg.eigvalsh(covariance)[0] < LEAST_SAMPLE_VARIANCE:
+            return None
+        root, inverse_root = square_roots(covariance)
+        self.shift(mean, inverse)
+        for tile, _ in self.tiles:
+            tile[...] = times(tile, beside(inverse_root, tile))
+        self.matrix = inverse_root @ self.matrix
+        return root
+
+    def shift(self, centre: np.ndarray, inverse: np.ndarray) -> None:
+        """Move the origin to a point in white coordinates. `inverse` maps those to the columns."""
+        self.mean, back = Constant(self.mean.values + inverse @ centre), Constant(-centre)
+        for tile, _ in self.tiles:
+            add_to_rows(tile, back)
+
+    def _kept_tiles(self, rows: LocalRows) -> list[tuple[Array, Array | None]]:
+        project, xp = _projector(self.mean, self.matrix, "float64"), namespace(rows.X)
+        shape, dtype = (rows.n_rows, len(self.matrix)), getattr(xp, self.precision)
+        # One block takes huge pages, and so far fewer page faults than many tiles would.
+        kept = xp.empty(shape, dtype=dtype, device=rows.X.device)
+
+        def fill(span: slice) -> Sums:
+            values = project(rows.load(span))[0]
+            kept[span, :] = values if xp is np else converted(values, self.precision)
+            return ()
+
+        def weights(span: slice) -> Any:
+            chosen = rows.weights_of(span)
+            return None if chosen is None else xp.astype(chosen, dtype)
+
+        fold(fill, rows.spans(), add)
+        return [(kept[span, :], weights(span)) for span in tile_spans(*shape, xp is np)]
+
+
+def _projector(
+    mean: Constant, matrix: np.ndarray, precision: str
+) -> Callable[[Tile], tuple[Array, Array | None]]:
+    projection = Constant(matrix.T)
+
+    def project(tile: Tile) -> tuple[Array, Array | None]:
+        # In float64 whatever the precision: rounding errors here grow by the condition number.
+        x = centred(tile.values, mean)
+        weights = None if tile.weights is None else converted(tile.weights, precision)
+        return converted(times(x, projection.like(x)), precision), weights
+
+    return project

@@ -1,0 +1,1 @@
+"""How far each component can be trusted."""

@@ -1,0 +1,125 @@
+"""The stages of a fit, in order."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .data.rows import Rows
+from .data.threads import tile_threads
+from .data.whitened import Whitened
+from .diagnostics.gaussianity import identifiable
+from .model import Diagnostics, Model, canonical_order, in_columns
+from .outliers.verdict import Cleaned, set_outliers_aside
+from .prepare.reduction import Reduction, check_component_limit
+from .prepare.whitening import accept_as_white, whiten
+from .solve.iterate import Iterate
+from .solve.loop import Progress, below, run
+from .solve.precision import FLOAT32_TOL, whitened_rows
+from .solve.problem import Algorithm, Problem
+from .solve.refine import refine
+from .solve.start import Start, first_matrix, warm_start
+from .solve.warm_up import warm_up
+from .sources.histograms import Histograms, measure_histograms
+
+
+class Settings(NamedTuple):
+    """What the user asks, whatever the algorithm."""
+
+    reduction: Reduction = Reduction()
+    is_white: bool = False
+    robust: bool = True
+    w_init: np.ndarray | None = None
+    random_state: Any = 0
+    tol: float = 1e-4
+    max_iter: int = 500
+    memory: float = np.inf  # The most bytes that a whitened copy of the rows may take.
+
+
+class Fit(NamedTuple):
+    model: Model
+    residuals: list[float]  # What `tol` bounds, after each iteration on all the rows.
+    was_stopped: bool  # By the monitor.
+    order: np.ndarray  # The solver's unit for each component.
+    start: Histograms | None  # Of the first separation, if the sources adapt.
+
+
+# Called after each iteration with a function that gives the fit so far. Returns True to stop.
+Monitor = Callable[[Callable[[], Fit]], bool]
+
+
+def fit(
+    rows: Rows, algorithm: Algorithm, settings: Settings, monitor: Monitor = lambda _: False
+) -> Fit:
+    def watch(problem: Problem, iterate: Iterate) -> bool:
+        return monitor(partial(_conclude, cleaned, start, problem, iterate, progress))
+
+    settings.reduction.check_size(rows.n_rows, rows.n_columns)
+    progress, tol = Progress(settings.max_iter, watch), settings.tol
+    with tile_threads():
+        cleaned = _whiten_and_clean(rows, settings)
+        rows, whitening, _ = cleaned
+
+        W = first_matrix(settings.w_init, settings.random_state, whitening.n_components)
+        start = Start(W, algorithm.sources)
+        start = warm_up(rows, whitening, algorithm, start, settings.max_iter, settings.memory)
+
+        precision = "float64" if algorithm.is_plain else "float32"
+        data = whitened_rows(rows, whitening, precision, settings.memory)
+        start = warm_start(data, algorithm, start, progress)
+
+        is_rough = data.precision == "float32"
+        target = max(0.95 * tol, FLOAT32_TOL) if is_rough else tol
+        problem = Problem(data, algorithm.constraint, start.sources)
+        problem, iterate, state, histograms = refine(
+            problem, algorithm.solver, start, target, progress
+        )
+        if is_rough and (iterate.residual > 0.95 * tol or tol < FLOAT32_TOL):
+            exact = problem._replace(
+                data=Whitened(rows, whitening.mean, whitening.leading, "float64", False)
+            )
+            iterate = run(
+                exact, algorithm.solver, exact.evaluate(iterate.W), progress, below(tol), state
+            )[0]
+
+        return _conclude(cleaned, start, problem, iterate, progress, histograms)
+
+
+def _whiten_and_clean(rows: Rows, settings: Settings) -> Cleaned:
+    whitening = accept_as_white(rows) if settings.is_white else whiten(rows, settings.reduction)
+    check_component_limit(whitening.n_components)
+    if settings.robust:
+        return set_outliers_aside(rows, whitening, settings.reduction)
+    return Cleaned(rows, whitening)
+
+
+def _conclude(
+    cleaned: Cleaned,
+    start: Start,
+    problem: Problem,
+    iterate: Iterate,
+    progress: Progress,
+    earlier: Histograms | None = None,
+) -> Fit:
+    """Describe the sources, judge them, and put them in their order."""
+    data, constraint, sources = problem
+    histograms = measure_histograms(data, iterate.W, earlier)
+    leaks = constraint.variances(sources, histograms) / data.count
+    diagnostics = Diagnostics(np.minimum(leaks, 1).sum(axis=1), identifiable(histograms))
+
+    components, mixing = in_columns(cleaned.whitening, iterate.W)
+    order, signs = canonical_order(mixing, histograms.fourth)
+    nonlinearity = sources.nonlinearity.plus_linear(1 - iterate.moments.cross.diagonal())
+    model = Model(
+        cleaned.whitening,
+        components[order] * signs[:, None],
+        mixing[:, order] * signs,
+        histograms.rearranged(order, signs),
+        nonlinearity.rearranged(order, signs),
+        Diagnostics(*(each[order] for each in diagnostics)),
+        cleaned.outlier_spans,
+        data.rows.total_weight,
+    )
+    residuals = [*progress.residuals[:-1], iterate.residual]
+    return Fit(model, residuals, progress.stopped, order, start.histograms)

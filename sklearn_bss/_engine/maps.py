@@ -1,0 +1,50 @@
+"""A model's linear maps, each as a function of one tile of rows."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .data.arrays import Array, Constant
+from .data.buffers import converted, elementwise
+from .data.products import add_to_rows, centred, times
+from .model import Model
+
+RowMap: TypeAlias = Callable[[Array], Array]
+
+
+def unmixer(model: Model, compander: Any = None) -> RowMap:
+    mean, unmixing = Constant(model.whitening.mean), Constant(model.components.T)
+
+    def unmix(values: Array) -> Array:
+        x = centred(values, mean)
+        y = times(x, unmixing.like(x))
+        return y if compander is None else compander.g(y)
+
+    return unmix
+
+
+def mixer(model: Model, compander: Any = None) -> RowMap:
+    mean, mixing = Constant(model.whitening.mean), Constant(model.mixing.T)
+    if compander is not None:
+        compander.inverse(np.zeros(len(model.components)))  # Fail now, though Dask's map is lazy.
+
+    def mix(values: Array) -> Array:
+        y = converted(values, "float64")
+        x = times(y if compander is None else compander.inverse(y), mixing.like(y))
+        add_to_rows(x, mean)
+        return x
+
+    return mix
+
+
+def remover(model: Model, chosen: np.ndarray) -> RowMap:
+    mean = Constant(model.whitening.mean)
+    unmixing, mixing = Constant(model.components[chosen].T), Constant(model.mixing[:, chosen].T)
+
+    def remove(values: Array) -> Array:
+        x = centred(values, mean)
+        part = times(x @ unmixing.like(x), mixing.like(x))
+        return elementwise("subtract", converted(values, "float64"), part)
+
+    return remove

@@ -1,0 +1,73 @@
+"""The fitted model, which estimators, streams, plots, removal and stability all share."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .prepare.whitening import Whitening
+from .sources.histograms import Histograms
+from .sources.nonlinearities import Nonlinearity
+
+
+class Diagnostics(NamedTuple):
+    interference: np.ndarray  # (sources,)
+    identifiable: np.ndarray  # (sources,)
+
+
+class StreamState(NamedTuple):
+    """What a stream keeps of its earlier batches, beside the rest of the model."""
+
+    hessian: np.ndarray  # (sources, sources): the mean of g_k'(y_k) y_l^2,
+    hessian_rows: float  # over this many rows.
+    shapes: np.ndarray  # (sources, bins): the histograms of the locally standardised outputs,
+    shape_rows: float  # from this many rows.
+    centre: np.ndarray  # (columns,): the mean of the latest rows.
+    power: np.ndarray  # (sources,): that of the latest outputs.
+    staleness: float = 0.0  # The share of the shapes that is newer than the nonlinearities.
+    collected: tuple[tuple[np.ndarray, np.ndarray], ...] | None = None  # See `stream.search`.
+
+
+@dataclass(frozen=True)
+class Model:
+    """Sources y = components (x - mean), with a density for each. All of it is on the host."""
+
+    whitening: Whitening
+    components: np.ndarray  # (sources, columns)
+    mixing: np.ndarray  # (columns, sources)
+    histograms: Histograms
+    nonlinearity: Nonlinearity
+    diagnostics: Diagnostics
+    outlier_spans: np.ndarray  # (n, 2)
+    total_weight: float  # Of the rows that were learned from.
+    stream: StreamState | None = None  # After a second batch.
+
+    @property
+    def W(self) -> np.ndarray:
+        """The unmixing of the whitened rows."""
+        return np.linalg.inv(self.whitening.leading @ self.mixing)
+
+    @property
+    def explained_variance_ratio(self) -> np.ndarray:
+        unit = self.whitening.deviation.max()  # Squares of the data's own units may overflow.
+        loadings, sizes = self.mixing.T / unit, self.whitening.deviation / unit
+        return np.vecdot(loadings, loadings) / (sizes @ sizes)
+
+
+def in_columns(whitening: Whitening, W: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The components and the mixing that an unmixing of the whitened rows amounts to."""
+    return W @ whitening.leading, whitening.inverse[:, : len(W)] @ np.linalg.inv(W)
+
+
+def canonical_order(mixing: np.ndarray, fourth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sort by explained variance, then kurtosis; make each pattern's largest entry positive."""
+    size = np.abs(mixing)
+    size /= size.max()
+    # Rounding must not break exact ties, such as the equal variances of white input.
+    largest = (size >= (1 - 1e-6) * size.max(axis=0)).argmax(axis=0)
+    variance = np.vecdot(size.T, size.T)
+    order = np.argsort(-variance)
+    variance = variance[order]
+    tied_groups = np.cumsum(variance < (1 - 1e-9) * np.concatenate([variance[:1], variance[:-1]]))
+    order = order[np.lexsort((-fourth[order].round(9), tied_groups))]
+    return order, np.copysign(1.0, mixing[largest[order], order])

@@ -1,0 +1,75 @@
+"""Attribute each far row to a source, or to a chance meeting of several, if that can be done."""
+
+import numpy as np
+
+from ..data.rows import Rows
+from ..data.tiles import Sums, Tile
+from .bulk import FAR
+from .events import Events
+from .outputs import Outputs
+from .recurrence import ORDINARY, source_directions
+
+CHANCE = 0.01  # Odd rows are outliers if chance accounts for less than this share of them.
+
+
+def are_unexplained(rows: Rows, events: Events, outputs: Outputs) -> np.ndarray:
+    """Whether each event has a far row that neither one source nor chance explains."""
+    k, bases = len(outputs.W), source_directions(rows, events, outputs)
+
+    def kernel(tile: Tile) -> Sums:
+        y = outputs.of_rows(tile.values)
+        source, rest = _without_best_source(y, outputs, bases)
+        powers = np.square([y, rest, _without_best_source(rest, outputs, bases)[1]]).sum(axis=2)
+        powers[2] = np.maximum(powers[2] - outputs.leak * powers[0], 0)
+        return [np.asarray(tile.numbers)], [source], [np.sqrt(powers.T)]
+
+    numbers, source, lengths = map(np.concatenate, rows.within(events.spans).sum(kernel))
+    is_far = ~(lengths[:, 0] < FAR)  # NaN, from overflow, is far and odd.
+    is_odd = is_far & ~(lengths[:, 1] < ORDINARY)
+    is_odd &= _share_of_chance(source, lengths, is_odd, events.tail, rows.n_rows) < CHANCE
+    # In few dimensions, some of many glitches point along a source by accident. Each dimension
+    # after the first at least halves their share.
+    is_along = is_far & ~is_odd
+    is_odd |= is_along & (np.bincount(source, is_along)[source] < is_odd.sum() * 0.5 ** (k - 1))
+    return np.diff(np.searchsorted(numbers[is_odd], events.spans))[:, 0] > 0
+
+
+def _without_best_source(
+    y: np.ndarray, outputs: Outputs, bases: list[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The source that holds most of each row, and the rest. The k outputs come before the bases."""
+    k = len(outputs.W)
+    own = np.square(y[:, :k]) * outputs.has_tails
+    source = np.column_stack([own, *(np.square(y @ b).sum(axis=1) for b in bases)]).argmax(axis=1)
+    rest = y.copy()
+    rest[:, :k] *= (np.arange(k) != source[:, None]) | ~outputs.has_tails
+    for number, basis in enumerate(bases, start=k):
+        rest[source == number] -= y[source == number] @ basis @ basis.T
+    return source, rest
+
+
+def _share_of_chance(
+    source: np.ndarray, lengths: np.ndarray, is_odd: np.ndarray, tail: np.ndarray, n_rows: int
+) -> np.ndarray:
+    """For each odd row, the share of those like it that independent peaks would make by meeting.
+
+    `lengths` has each row's own, then that without one source, then without two. The rows that are
+    not odd tell how often its source gets that far, and how often the others reach those rests.
+    """
+    shares = np.zeros(len(source))
+    for each in np.unique(source[is_odd]):
+        is_own = source == each
+        own, others = lengths[~is_odd & is_own, 0], np.r_[lengths[~is_odd & ~is_own, 0], tail]
+        whole, first, second = lengths[is_odd & is_own].T
+        peak = np.sqrt(np.abs(whole**2 - first**2))
+        # The highest peak of a source has none above it, though one more would be no surprise.
+        meetings = (1 + _count_from(own, peak)) * _count_from(others, first) / n_rows
+        third = np.where(second < ORDINARY, 1, _count_from(others, second) / n_rows)
+        observed = np.minimum(_count_from(peak, peak), _count_from(first, first))
+        shares[is_odd & is_own] = meetings * third / observed
+    return shares
+
+
+def _count_from(values: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """How many of the values reach each limit."""
+    return len(values) - np.searchsorted(np.sort(values), limits)

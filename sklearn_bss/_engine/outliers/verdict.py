@@ -1,0 +1,83 @@
+"""Outliers are the far events that no source accounts for."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.rows import Rows
+from ..prepare.covariance import NoVarianceError
+from ..prepare.reduction import Reduction
+from ..prepare.whitening import Whitening, whiten
+from ..solve.warm_up import rows_for_a_start
+from ..sources.models import MIN_ROWS_PER_SOURCE
+from .attribution import are_unexplained
+from .events import Events, find_events
+from .outputs import Outputs, separate_bulk
+
+NO_SPANS = np.empty((0, 2), dtype=int)
+MAX_LAYERS = 4  # Of far rows that hide one another.
+SPARED = 0.25  # Of one source. An event that needs a dimension of its own costs a whole one.
+
+
+class Cleaned(NamedTuple):
+    rows: Rows  # Without the outliers.
+    whitening: Whitening
+    outlier_spans: np.ndarray = NO_SPANS
+
+
+def set_outliers_aside(rows: Rows, whitening: Whitening, reduction: Reduction) -> Cleaned:
+    """`whitening` is that of all the rows."""
+    everything = Cleaned(rows, whitening)
+    if rows.count < MIN_ROWS_PER_SOURCE * whitening.n_components:
+        return everything  # Too few rows to say what is ordinary.
+    with np.errstate(all="ignore"):  # A glitch may be of any size, and overflow counts as far.
+        events, bulk = _peel(everything, reduction)
+        if events is None:
+            return everything
+        n_sampled = rows_for_a_start(bulk.whitening.n_components)
+        outputs = bulk.rows.on_sample(n_sampled, partial(separate_bulk, bulk.whitening))
+        if _have_room(events, outputs, whitening):
+            return everything
+        spans = events.spans[are_unexplained(rows, events, outputs)]
+    if len(spans) in (0, len(events.spans)):
+        return bulk if len(spans) else everything
+    kept = rows.without(spans)
+    return Cleaned(kept, whiten(kept, reduction), spans)
+
+
+def _peel(everything: Cleaned, reduction: Reduction) -> tuple[Events | None, Cleaned]:
+    """All far events, and the rows without them."""
+    events, bulk = None, everything
+    for _ in range(MAX_LAYERS):
+        found = find_events(bulk.rows, bulk.whitening)
+        if found is None:
+            break
+        found = found if events is None else events.joined(found)
+        rest = everything.rows.without(found.spans)
+        if rest.n_rows < everything.rows.n_rows / 2:
+            break  # The events are the data.
+        try:
+            events, bulk = found, Cleaned(rest, whiten(rest, reduction), found.spans)
+        except NoVarianceError:
+            break  # So they are, too, if all else is silence.
+        if not events.may_hide_others:
+            break
+    return events, bulk
+
+
+def _have_room(events: Events, outputs: Outputs, whole: Whitening) -> bool:
+    """Whether the events lie where the bulk has only noise, as speech does in a quiet room.
+
+    With covariance C, the cleanest output for a source with pattern a has the power 1 / a' C^-1 a.
+    So a source is spared if its pattern still has unit length when whitened with the events.
+    """
+    if outputs.is_gaussian.all():
+        return True
+    patterns = outputs.whitening.inverse[:, : len(outputs.W)] @ np.linalg.inv(outputs.W)
+    white = whole.leading @ patterns[:, ~outputs.is_gaussian]
+    loss = np.maximum(1 - np.vecdot(white.T, white.T), 0).sum()
+    # A few rows fit into any room, and show no source.
+    room = whole.n_components - white.shape[1]
+    least_rows = MIN_ROWS_PER_SOURCE * min(room, len(events.spans))
+    return bool(loss < SPARED and np.diff(events.spans).sum() >= least_rows)

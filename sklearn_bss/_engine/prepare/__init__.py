@@ -1,0 +1,1 @@
+"""From the rows to their covariance, rank and whitening."""

@@ -1,0 +1,58 @@
+"""The principal axes of the standardised columns, which have no units."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.rows import Rows
+from ..data.whitened import Whitened
+from .covariance import Covariance
+from .rounding import DOUBLE
+
+# Squaring the data halves the digits. Below this share of the largest variance, an eigenvalue has
+# fewer than eight of them left.
+ACCURATE = 1e-8
+
+
+class Axes(NamedTuple):
+    sizes: np.ndarray  # (n,): the standard deviation along each, largest first.
+    vectors: np.ndarray  # (columns, n)
+
+    def only(self, kept: np.ndarray | slice) -> "Axes":
+        return Axes(self.sizes[kept], self.vectors[:, kept])
+
+
+def find_axes(rows: Rows, covariance: Covariance) -> Axes:
+    """Sizes are accurate to about 1e-15 of the largest."""
+    if covariance.correlation is None:
+        return _wide_axes(rows, covariance)
+    varies = covariance.deviation > 0
+    variances, turn = np.linalg.eigh(covariance.correlation[varies][:, varies])
+    vectors = np.zeros((len(varies), len(variances)))
+    vectors[varies] = turn[:, ::-1]
+    axes = Axes(np.sqrt(np.maximum(variances[::-1], DOUBLE * variances[-1])), vectors)
+    return axes if variances[0] > ACCURATE * variances[-1] else _refined(rows, covariance, axes)
+
+
+def _refined(rows: Rows, covariance: Covariance, axes: Axes) -> Axes:
+    """Measure again on roughly whitened rows, in which the small axes are no longer small."""
+    matrix = (axes.vectors / axes.sizes).T * covariance.inverse_deviation
+    white = Whitened(rows, covariance.mean, matrix, "float64", keep=False)
+    variances, turn = np.linalg.eigh(white.covariance()[1])
+    root = np.sqrt(np.maximum(variances, 0))[:, None] * turn.T * axes.sizes
+    _, sizes, right = np.linalg.svd(root)
+    return Axes(sizes, axes.vectors @ right.T)
+
+
+def _wide_axes(rows: Rows, covariance: Covariance) -> Axes:
+    """From the products between rows, which are fewer than those between columns."""
+    values, weights = rows.gather()
+    x = np.subtract(values, covariance.mean, dtype=float)
+    x *= covariance.inverse_deviation
+    x *= np.sqrt(weights / rows.n_rows)[:, None]
+    variances, turn = np.linalg.eigh(x @ x.T)
+    if variances[1] > ACCURATE * variances[-1]:  # Centring has made the first one zero.
+        sizes = np.sqrt(variances[:0:-1])
+        return Axes(sizes, x.T @ (turn[:, :0:-1] / sizes))
+    vectors, sizes, _ = np.linalg.svd(x.T, full_matrices=False)
+    return Axes(sizes[:-1], vectors[:, :-1])

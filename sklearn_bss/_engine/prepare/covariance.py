@@ -1,0 +1,101 @@
+"""Means and second moments of the caller's rows, free of overflow and cancellation."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.arrays import Array, Constant, namespace
+from ..data.buffers import elementwise
+from ..data.products import centred, cross, total, weigh
+from ..data.rows import Rows
+from ..data.tiles import Sums, Tile
+from .rounding import examine_storage
+
+SMALLEST, LARGEST = 1e-290, 1e290  # Of a column's spread, so that its inverse is usable too.
+SAFE_SQUARE = 1e200  # Mean squares beyond this, or its inverse, may have overflowed or vanished.
+
+
+class NoVarianceError(ValueError):
+    """Every column is constant."""
+
+
+class Covariance(NamedTuple):
+    mean: np.ndarray
+    deviation: np.ndarray  # Zero for a constant column.
+    correlation: np.ndarray | None  # Only if it was asked for.
+    resolution: np.ndarray  # The relative precision at which each column was stored.
+
+    @property
+    def inverse_deviation(self) -> np.ndarray:
+        return (self.deviation > 0) / (self.deviation + (self.deviation == 0))
+
+
+def measure_covariance(rows: Rows, correlate: bool = True) -> Covariance:
+    centre, resolution = examine_storage(rows)
+    with np.errstate(all="ignore"):
+        unit = np.ones(rows.n_columns)
+        first, second = _raw_moments(rows, centre, None, correlate)
+        squares = second.diagonal() if correlate else second
+        is_safe = (squares > 1 / SAFE_SQUARE) & (squares < SAFE_SQUARE)
+        if not is_safe.all() and (size := _mean_size(rows, centre))[~is_safe].any():
+            unit = np.where(size > 0, size, 1)
+            first, second = _raw_moments(rows, centre, unit, correlate)
+            squares = second.diagonal() if correlate else second
+        mean, deviation = centre + first * unit, np.sqrt(np.maximum(squares - first * first, 0))
+    # A column that varies by no more than its last digit is constant.
+    deviation *= deviation * unit > resolution / 2 * np.abs(mean)
+    if not deviation.any():
+        raise NoVarianceError(
+            "X has no variance: every column is constant, so there is nothing to separate. "
+            "Check that the rows differ, and that sample_weight keeps more than one of them."
+        )
+    correlation = None
+    if correlate:
+        inverse = (deviation > 0) / (deviation + SMALLEST)
+        correlation = (second - first[:, None] * first) * inverse * inverse[:, None]
+    return Covariance(mean, deviation * unit, correlation, resolution)
+
+
+def _raw_moments(rows: Rows, centre: np.ndarray, unit: np.ndarray | None, correlate: bool) -> Sums:
+    """The first and second moments of (x - centre) / unit; unless `correlate`, only the squares."""
+    origin, units = Constant(centre), None if unit is None else Constant(unit)
+
+    def kernel(tile: Tile) -> Sums:
+        x = centred(tile.values, origin)
+        if units is not None:
+            x /= units.like(x)
+        if correlate:
+            return total(x, tile.weights), cross(weigh(x, tile.weights), x)
+        return total(x, tile.weights), total(elementwise("square", x), tile.weights)
+
+    return rows.mean(kernel)
+
+
+def _mean_size(rows: Rows, centre: np.ndarray) -> np.ndarray:
+    """The mean of |x - centre| for each column. It refuses what cannot be represented."""
+    origin, n_rows = Constant(centre), float(rows.n_rows)
+
+    def kernel(tile: Tile) -> Sums:
+        check_finite(tile.values)
+        size = elementwise("abs", centred(tile.values, origin))
+        size /= n_rows
+        return (total(size, tile.weights),)
+
+    (size,) = rows.sum(kernel)
+    extreme = ~(size < LARGEST) | (size > 0) & (size < SMALLEST)
+    if extreme.any():
+        raise ValueError(
+            f"The spread of columns {np.flatnonzero(extreme)[:10].tolist()} of X is too large or "
+            f"too small to invert (outside {SMALLEST:g} to {LARGEST:g}). Rescale them."
+        )
+    return size
+
+
+def check_finite(values: Array) -> None:
+    xp = namespace(values)
+    if not xp.all(xp.isfinite(values)):
+        found = "NaN" if xp.any(xp.isnan(values)) else "infinity"
+        raise ValueError(
+            f"Input X contains {found}. Drop those rows, or fill them in, for example with "
+            "sklearn.impute.SimpleImputer."
+        )

@@ -1,0 +1,60 @@
+"""Keeping fewer components than the rank."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..linalg import principal_axes
+
+TRUNCATE_ABOVE = 2000  # With more rows and columns than this, only leading axes are computed,
+TRUNCATE_RATIO = 8  # if they are this many times fewer.
+MAX_COMPONENTS = 4096
+MAX_EXACT_SIDE = 16384  # Of the covariance matrix that a full decomposition needs.
+
+
+class Reduction(NamedTuple):
+    """What the user asks of the whitening."""
+
+    n_components: int | float | None = None
+    rank_tol: float | None = None  # None tells rounding from signal by the data.
+
+    def is_truncated(self, n_rows: int, n_columns: int) -> bool:
+        side, wanted = min(n_rows, n_columns), self.n_components
+        return isinstance(wanted, int) and side > max(TRUNCATE_ABOVE, TRUNCATE_RATIO * wanted)
+
+    def check_size(self, n_rows: int, n_columns: int) -> None:
+        if n_rows < 2:
+            raise ValueError(
+                f"Too few samples: X has {n_rows} sample of nonzero weight, and ICA needs many. "
+                "Rows are samples; if yours are columns, pass X.T."
+            )
+        side, wanted = min(n_rows, n_columns), self.n_components
+        check_component_limit(side if wanted is None else min(side, int(wanted)))
+        if side > MAX_EXACT_SIDE and not self.is_truncated(n_rows, n_columns):
+            raise ValueError(
+                f"X has more rows and more columns than the limit of {MAX_EXACT_SIDE} for a full "
+                "decomposition. Set n_components to an integer of at most 2000."
+            )
+
+
+def check_component_limit(n_components: int) -> None:
+    if n_components > MAX_COMPONENTS:
+        raise ValueError(
+            f"{n_components} components are past the limit of {MAX_COMPONENTS}. "
+            "Set n_components to a smaller integer."
+        )
+
+
+def leading_turn(loadings: np.ndarray, wanted: int | float) -> tuple[np.ndarray, int]:
+    """The turn of white coordinates onto the principal axes, and how many of those to keep."""
+    variances, turn = principal_axes(loadings)
+    turn = turn * np.copysign(1.0, turn @ (tie_breaker(len(loadings)) @ loadings))[:, None]
+    if isinstance(wanted, float):
+        shares = variances.cumsum() / variances.sum()
+        wanted = min(int(np.searchsorted(shares, wanted, side="right")) + 1, len(turn))
+    return turn, wanted
+
+
+def tie_breaker(length: int) -> np.ndarray:
+    """Its product with an axis gives a sign that rounding cannot flip, even if entries tie."""
+    return np.sqrt(np.arange(2.0, length + 2))

@@ -1,0 +1,56 @@
+"""How finely each column was stored, judged from a few of its values."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.rows import LocalRows, Rows
+
+LOOKED_AT = 127  # Rows. An odd number has a median that is one of the values.
+DIFFERENCINGS = 4  # Each shrinks gaps about a hundredfold, so these reach one step in 2^24.
+SINGLE = float(np.finfo(np.float32).eps)
+DOUBLE = float(np.finfo(np.float64).eps)
+
+
+class Storage(NamedTuple):
+    """Each field has an entry for each column."""
+
+    median: np.ndarray  # Sums are taken about it, so that an offset cancels no digits.
+    resolution: np.ndarray  # The relative precision of the values.
+
+
+def examine_storage(rows: Rows) -> Storage:
+    return rows.on_sample(LOOKED_AT, _examine)
+
+
+def _examine(rows: LocalRows) -> Storage:
+    stored = rows.gather()[0]
+    precision = float(np.finfo(stored.dtype if stored.dtype.kind == "f" else float).eps)
+    values = np.array(stored.T, dtype=float, order="C")
+    with np.errstate(all="ignore"):
+        # Recordings are often saved in float32 and loaded as float64. Whole numbers prove nothing.
+        has_fractions = (values != np.rint(values)).any(axis=1)
+        was_single = has_fractions & (values.astype(np.float32) == values).all(axis=1)
+    values.sort()
+    return Storage(values[:, rows.n_rows // 2].copy(), np.maximum(precision, was_single * SINGLE))
+
+
+def grid_steps(rows: Rows) -> np.ndarray:
+    """The step of the even grid that each column's values lie on, or 0 if there is none."""
+    return rows.on_sample(LOOKED_AT, _grid_steps)
+
+
+def _grid_steps(rows: LocalRows) -> np.ndarray:
+    """Euclid's algorithm on all values at once: differences of multiples are smaller multiples."""
+    values = np.sort(rows.gather()[0].T.astype(float))
+    noise = 2**DIFFERENCINGS * DOUBLE * np.abs(values).max(axis=1, keepdims=True)
+    gaps = smaller = np.diff(values)
+    step = np.full(len(values), np.inf)
+    for _ in range(DIFFERENCINGS):
+        step = np.minimum(step, smaller.min(axis=1, where=smaller > noise, initial=np.inf))
+        smaller = np.diff(np.sort(smaller), prepend=0)
+    with np.errstate(all="ignore"):
+        multiples = gaps / step[:, None]
+        is_grid = (np.abs(multiples - np.rint(multiples)) < 0.1).all(axis=1)
+    # Every float is on the grid of its own last digit. That says nothing of a coarser storage.
+    return np.where(is_grid & np.isfinite(step) & (step > 1e3 * noise[:, 0]), step, 0)

@@ -1,0 +1,146 @@
+"""The whitening and its exact inverse."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import null_space
+
+from ..data.rows import Rows
+from ..data.whitened import Whitened
+from ..linalg import square_roots
+from .axes import Axes, find_axes
+from .covariance import Covariance, measure_covariance
+from .rank import SINGLE_FLOOR, within_rank
+from .reduction import Reduction, leading_turn, tie_breaker
+from .truncated import RESOLVED, leading_axes
+
+
+class Whitening(NamedTuple):
+    """Rows of `matrix` past `n_components` whiten the directions that are left out."""
+
+    mean: np.ndarray
+    matrix: np.ndarray  # (rank, columns)
+    inverse: np.ndarray  # (columns, rank)
+    n_components: int
+    deviation: np.ndarray  # Of each column.
+    log_det: float  # Of `matrix`, as a map from the span of the data.
+    residual_deviation: float = 0.0  # Of each direction outside `matrix`, after truncation.
+    rounding: float = SINGLE_FLOOR  # The most that lies outside the rank, in `units`.
+
+    @property
+    def units(self) -> np.ndarray:
+        """Each column's deviation. A constant column has none, and borrows the largest."""
+        return np.where(self.deviation > 0, self.deviation, self.deviation.max())
+
+    def to_outside(self) -> np.ndarray:
+        """The matrix that gives the part of a centred row that is outside the rank, in `units`."""
+        return (np.eye(len(self.mean)) - self.inverse @ self.matrix) / self.units[:, None]
+
+    @property
+    def leading(self) -> np.ndarray:
+        return self.matrix[: self.n_components]
+
+    @property
+    def is_reduced(self) -> bool:
+        return self.n_components < len(self.matrix) or self.residual_deviation > 0
+
+    def turned(self, turn: np.ndarray, n_components: int) -> "Whitening":
+        matrix, inverse = turn @ self.matrix, self.inverse @ turn.T
+        return self._replace(matrix=matrix, inverse=inverse, n_components=n_components)
+
+    def reduced(self, wanted: int | float | None) -> "Whitening":
+        """Put the leading principal subspace first, if less than the whole is wanted."""
+        if wanted is None or wanted >= len(self.matrix):
+            return self._replace(n_components=len(self.matrix))
+        return self.turned(*leading_turn(self.inverse / self.deviation.max(), wanted))
+
+
+def whiten(rows: Rows, reduction: Reduction) -> Whitening:
+    if reduction.is_truncated(rows.n_rows, rows.n_columns):
+        return _truncated(rows, reduction)
+    covariance = measure_covariance(rows, correlate=rows.n_rows >= rows.n_columns)
+    every = find_axes(rows, covariance)
+    axes = within_rank(rows, covariance, every, reduction.rank_tol)
+    dropped = every.sizes[~np.isin(every.sizes, axes.sizes)]
+    whitening = _along(axes, covariance)._replace(rounding=dropped.max(initial=SINGLE_FLOOR))
+    rounding = covariance.resolution * np.abs(covariance.mean) * covariance.inverse_deviation
+    if len(axes.sizes) < rows.n_columns <= rows.n_rows and rounding.max() > SINGLE_FLOOR:
+        whitening = _polished(
+            rows, _trusting_precise_columns(whitening, axes, covariance, rounding)
+        )
+    return whitening.reduced(reduction.n_components)
+
+
+def accept_as_white(rows: Rows) -> Whitening:
+    """Refuse rows that are further from white than sampling explains, and correct the rest."""
+    mean, deviation, correlation, _ = measure_covariance(rows, rows.n_rows >= rows.n_columns)
+    # Sample variances along the axes spread by 2 sqrt(columns / rows) to either side of one.
+    slack = min(0.1 + 6 * np.sqrt(rows.n_columns / rows.count), 3)
+    if correlation is not None and deviation.max() < 10 and np.abs(mean).max() < min(slack, 1):
+        covariance = correlation * deviation * deviation[:, None]
+        variances = np.linalg.eigvalsh(covariance)
+        if 1 / (1 + slack) < variances[0] and variances[-1] < 1 + slack:
+            root, inverse_root = square_roots(covariance)
+            log_det = -np.log(variances).sum() / 2
+            return Whitening(mean, inverse_root, root, len(root), deviation, log_det)
+    raise ValueError(
+        "whiten=False needs X to be centred and white already, with mean 0 and the identity "
+        "for its covariance, and it is not. Use whiten='unit-variance'."
+    )
+
+
+def _signed(vectors: np.ndarray) -> np.ndarray:
+    return vectors * np.copysign(1.0, tie_breaker(len(vectors)) @ vectors)
+
+
+def _along(axes: Axes, covariance: Covariance) -> Whitening:
+    """Whiten along axes of the standardised columns."""
+    deviation, sizes, vectors = covariance.deviation, axes.sizes, _signed(axes.vectors)
+    matrix = (vectors / sizes).T * covariance.inverse_deviation
+    inverse = vectors * sizes * deviation[:, None]
+    is_full = len(sizes) == np.count_nonzero(deviation)
+    volume = np.log(deviation[deviation > 0]).sum() if is_full else log_volume(vectors, deviation)
+    log_det = -volume - np.log(sizes).sum()
+    return Whitening(covariance.mean, matrix, inverse, len(sizes), deviation, log_det)
+
+
+def log_volume(vectors: np.ndarray, deviation: np.ndarray) -> float:
+    """Of the box with these edges, once the columns have their units again."""
+    order, unit = np.argsort(-deviation), deviation.max()  # QR is accurate on sorted rows.
+    sides = np.diagonal(np.linalg.qr(vectors[order] * (deviation[order, None] / unit), "r"))
+    return float(np.log(np.abs(sides) + 1e-300).sum() + len(sides) * np.log(unit))
+
+
+def _truncated(rows: Rows, reduction: Reduction) -> Whitening:
+    assert isinstance(reduction.n_components, int)
+    covariance = measure_covariance(rows, correlate=False)
+    deviation, unit = covariance.deviation, covariance.deviation.max()
+    axes = leading_axes(rows, covariance, reduction.n_components, reduction.rank_tol or 0)
+    n_left = max(np.count_nonzero(deviation) - len(axes.sizes), 1)
+    left = (np.sum((deviation / unit) ** 2) - np.sum(axes.sizes**2)) / n_left
+    residual = np.sqrt(max(left, (RESOLVED * axes.sizes[0]) ** 2)) * unit
+    vectors, sizes = _signed(axes.vectors), axes.sizes * unit
+    maps, log_det = ((vectors / sizes).T, vectors * sizes), -np.log(sizes).sum()
+    whitening = Whitening(covariance.mean, *maps, len(sizes), deviation, log_det, residual)
+    return _polished(rows, whitening)
+
+
+def _trusting_precise_columns(
+    whitening: Whitening, axes: Axes, covariance: Covariance, rounding: np.ndarray
+) -> Whitening:
+    """Blame what lies outside the rank on the coarsely stored columns, not on all alike."""
+    outside = null_space(axes.vectors.T)
+    noise = (rounding[:, None] / rounding.max()) ** 2 + 1e-8
+    blame = noise * outside @ np.linalg.inv(outside.T @ (noise * outside))
+    to_outside = outside.T * covariance.inverse_deviation
+    correction = whitening.matrix * covariance.deviation @ blame @ to_outside
+    return whitening._replace(matrix=whitening.matrix - correction)
+
+
+def _polished(rows: Rows, whitening: Whitening) -> Whitening:
+    """Make a nearly white result exactly white, as the solvers assume."""
+    white = Whitened(rows, whitening.mean, whitening.matrix, "float64", keep=False)
+    root, inverse_root = square_roots(white.covariance()[1])
+    return whitening._replace(
+        matrix=inverse_root @ whitening.matrix, inverse=whitening.inverse @ root
+    )

@@ -1,0 +1,1 @@
+"""From whitened rows and a source model to an unmixing."""

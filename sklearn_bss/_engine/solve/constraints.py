@@ -1,0 +1,137 @@
+"""The three constraints on W, each with the equations whose solutions separate the sources.
+
+All of this is m x m algebra on the moments of one pass, with F[k, l] = E[g_k(y_k) y_l].
+"""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from ..linalg import gram_schmidt, polar, rotate, unit_rows
+from ..sources.histograms import Histograms
+from ..sources.models import SourceModel
+from ..sources.moments import Moments
+from . import asymptotics
+from .hessian import FLOOR, solve_pairs
+from .iterate import Iterate, make_iterate
+
+
+class Constraint(ABC):
+    is_ordered: ClassVar[bool] = False  # Whether each unit passes its error on to the later ones.
+
+    @abstractmethod
+    def project(self, M: np.ndarray) -> np.ndarray:
+        """Bring M to the constraint, as the algorithm does after each update."""
+
+    def nearest(self, M: np.ndarray) -> np.ndarray:
+        """The nearest matrix that meets the constraint."""
+        return self.project(M)
+
+    @abstractmethod
+    def move(self, W: np.ndarray, step: np.ndarray) -> np.ndarray:
+        """Go to about (I + step) W, keeping the constraint."""
+
+    @abstractmethod
+    def differentiate(self, W: np.ndarray, moments: Moments, sources: SourceModel) -> Iterate:
+        """The gradient and the curvature, from the moments of g without its linear part."""
+
+    @abstractmethod
+    def divide(self, gradient: np.ndarray, h: np.ndarray, unit: float) -> np.ndarray:
+        """Divide by the pairwise Hessian, given output k's curvature h[k, l] along output l."""
+
+    @abstractmethod
+    def variances(self, sources: SourceModel, histograms: Histograms) -> np.ndarray:
+        """The asymptotic V[k, l] of the solution, for independent rows."""
+
+    def rise(self, start: Iterate, end: Iterate) -> float:
+        """The change in the objective, sum_k w_k E[G_k(y_k)] - log |det W|."""
+        return float(start.weights @ (end.moments.cost - start.moments.cost))
+
+
+class Orthogonal(Constraint):
+    """FastICA. The linear part of g cancels, so it is never added."""
+
+    def nearest(self, M: np.ndarray) -> np.ndarray:
+        return polar(M)
+
+    def move(self, W: np.ndarray, step: np.ndarray) -> np.ndarray:
+        return rotate(W, step)
+
+    @staticmethod
+    def signed(moments: Moments, sources: SourceModel) -> tuple[np.ndarray, np.ndarray]:
+        """The weights, signed to make W a minimum, and the curvatures w (E[g'] - E[y g])."""
+        tau = moments.slope - moments.cross.diagonal()
+        weights = np.copysign(sources.weights, tau)
+        return weights, weights * tau
+
+
+class Symmetric(Orthogonal):
+    """w_k F[k, l] = w_l F[l, k]"""
+
+    def project(self, M: np.ndarray) -> np.ndarray:
+        return polar(M)
+
+    def differentiate(self, W: np.ndarray, moments: Moments, sources: SourceModel) -> Iterate:
+        weights, curvature = self.signed(moments, sources)
+        cross = weights[:, None] * moments.cross
+        return make_iterate(W, moments, weights, cross - cross.T, curvature, 2 * curvature.max())
+
+    def divide(self, gradient: np.ndarray, h: np.ndarray, unit: float) -> np.ndarray:
+        return gradient / np.maximum(np.abs(h + h.T), FLOOR * unit)
+
+    def variances(self, sources: SourceModel, histograms: Histograms) -> np.ndarray:
+        return asymptotics.symmetric(histograms.describe(sources.nonlinearity), sources.weights)
+
+
+class Deflation(Orthogonal):
+    """F[k, l] = 0 for k < l"""
+
+    is_ordered = True
+
+    def project(self, M: np.ndarray) -> np.ndarray:
+        return gram_schmidt(M)
+
+    def differentiate(self, W: np.ndarray, moments: Moments, sources: SourceModel) -> Iterate:
+        weights, curvature = self.signed(moments, sources)
+        gradient = np.triu(weights[:, None] * moments.cross, 1)
+        return make_iterate(W, moments, weights, gradient, curvature, curvature.max())
+
+    def divide(self, gradient: np.ndarray, h: np.ndarray, unit: float) -> np.ndarray:
+        return gradient / np.maximum(np.abs(h), FLOOR * unit)
+
+    def variances(self, sources: SourceModel, histograms: Histograms) -> np.ndarray:
+        statistics = histograms.describe(sources.nonlinearity)
+        return asymptotics.deflation(statistics, np.arange(len(histograms.mass)))
+
+
+class Unconstrained(Constraint):
+    """F[k, l] = 0 for k != l: the stationary points of the natural gradient.
+
+    Outputs keep unit variance, so that a knee means the same here as in FastICA, and each g is
+    brought to E[y g] = 1 instead.
+    """
+
+    def project(self, M: np.ndarray) -> np.ndarray:
+        return unit_rows(M)
+
+    def move(self, W: np.ndarray, step: np.ndarray) -> np.ndarray:
+        return unit_rows(W + step @ W)
+
+    def differentiate(self, W: np.ndarray, moments: Moments, sources: SourceModel) -> Iterate:
+        moments = moments.plus_linear(sources.nonlinearity.linear, W)
+        weights, linear = sources.normalisation(moments.cross.diagonal())
+        gradient = weights[:, None] * moments.cross + linear[:, None] * (W @ W.T)
+        gradient.flat[:: len(W) + 1] = 0
+        curvature = weights * moments.slope + linear
+        return make_iterate(W, moments, weights, gradient, curvature, np.abs(curvature - 1).max())
+
+    def divide(self, gradient: np.ndarray, h: np.ndarray, unit: float) -> np.ndarray:
+        return solve_pairs(gradient, h, FLOOR * unit)
+
+    def variances(self, sources: SourceModel, histograms: Histograms) -> np.ndarray:
+        return asymptotics.natural_gradient(sources.normalised(histograms)[0])
+
+    def rise(self, start: Iterate, end: Iterate) -> float:
+        log_dets = np.linalg.slogdet(np.array([start.W, end.W]))[1]
+        return super().rise(start, end) + float(log_dets[0] - log_dets[1])

@@ -1,0 +1,31 @@
+"""The pairwise approximation of the Hessian, which is exact for independent outputs.
+
+It couples entry (k, l) of a step only to entry (l, k). See Ablin, Cardoso and Gramfort (2018).
+"""
+
+import numpy as np
+
+from .iterate import Iterate
+
+FLOOR = 0.003  # Of a pair's curvature, which is nil between two Gaussian outputs.
+
+
+def coupling_excess(iterate: Iterate) -> np.ndarray | None:
+    """E[g_k' y_l^2] / E[g_k'] - 1, if it was measured: zero for independent outputs."""
+    coupling, slope = iterate.moments.coupling, iterate.moments.slope[:, None]
+    if coupling is None:
+        return None
+    return np.maximum((coupling - slope) * slope / (slope**2 + 1e-30), -1)
+
+
+def curvatures(iterate: Iterate, excess: np.ndarray | None = None) -> np.ndarray:
+    """h[k, l], output k's curvature along output l. Without an excess it has one column."""
+    h = iterate.curvature[:, None]
+    return h if excess is None else h + (iterate.weights * iterate.moments.slope)[:, None] * excess
+
+
+def solve_pairs(gradient: np.ndarray, h: np.ndarray, floor: float) -> np.ndarray:
+    """Divide each pair of entries by [[h_kl, 1], [1, h_lk]], raised to be positive definite."""
+    least_eigenvalue = (h + h.T - np.sqrt((h - h.T) ** 2 + 4)) / 2
+    h = h + np.maximum(floor - least_eigenvalue, 0)
+    return (h.T * gradient - gradient.T) / np.maximum(h * h.T - 1, 1e-15)

@@ -1,0 +1,38 @@
+"""What is known of the objective at one unmixing W, in whitened coordinates."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..sources.moments import Moments
+
+# Gradients are as large as the curvature times the error. `tol` is meant for ordinary sources,
+# whose pairs have curvatures in this range; beyond it, the gradient is scaled back.
+LEAST_CURVATURE, MOST_CURVATURE = 0.1, 10.0
+ROUNDING = 1e-6  # Of float32 sums, relative to their terms.
+
+
+class Iterate(NamedTuple):
+    W: np.ndarray  # (m, m), with unit rows.
+    moments: Moments
+    weights: np.ndarray  # (m,): of each output's cost in the objective.
+    gradient: np.ndarray  # (m, m): the relative gradient, of the objective at (I + E) W in E.
+    curvature: np.ndarray  # (m,): each output's share of the Hessian, for independent outputs.
+    gradient_unit: float  # Below one when g is so nearly linear that every gradient is small.
+    residual: float  # What `tol` bounds.
+
+
+def make_iterate(
+    W: np.ndarray,
+    moments: Moments,
+    weights: np.ndarray,
+    gradient: np.ndarray,
+    curvature: np.ndarray,
+    strongest: float,
+) -> Iterate:
+    """`strongest` is the largest curvature of a pair."""
+    rounding = ROUNDING * np.abs(weights * moments.slope).max() + 1e-100  # All that a linear g has.
+    unit, size = min(1.0, strongest / LEAST_CURVATURE + rounding), np.abs(gradient)
+    if 2 * strongest > MOST_CURVATURE:
+        size /= np.maximum((curvature[:, None] + curvature) / MOST_CURVATURE, 1)
+    return Iterate(W, moments, weights, gradient, curvature, unit, float(size.max() / unit))

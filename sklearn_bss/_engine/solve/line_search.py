@@ -1,0 +1,33 @@
+"""Steps that are sure to lower the objective."""
+
+import numpy as np
+
+from .iterate import ROUNDING, Iterate
+from .problem import Problem
+
+# The longest move of any row in one step, in radians. A pair's objective repeats every quarter
+# turn, so no quadratic model of it holds much further.
+MAX_TURN = 0.5
+MAX_HALVINGS = 12
+
+
+def limited(step: np.ndarray) -> np.ndarray:
+    longest = np.vecdot(step, step).max() ** 0.5
+    return step if longest <= MAX_TURN else step * (MAX_TURN / longest)
+
+
+def descend(
+    problem: Problem, iterate: Iterate, step: np.ndarray, coupled: bool = False
+) -> tuple[Iterate, float] | None:
+    """Halve the step until it lowers the objective. Return the iterate and the share taken."""
+    size = iterate.gradient_unit + np.abs(iterate.weights) @ np.abs(iterate.moments.cost)
+    noise = size * (ROUNDING if problem.data.precision == "float32" else 1e-14)
+    for halvings in range(MAX_HALVINGS):
+        share = 0.5**halvings
+        new = problem.evaluate(problem.constraint.move(iterate.W, share * step), coupled)
+        rise = problem.constraint.rise(iterate, new)
+        if abs(rise) < noise:  # Lost in rounding; but the trapezoid rule is exact on a parabola.
+            rise = float(np.vdot(iterate.gradient + new.gradient, step))
+        if rise < 0:
+            return new, share
+    return None

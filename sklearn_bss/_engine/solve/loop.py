@@ -1,0 +1,51 @@
+"""The one loop: it counts, stops, guards against overflow and reports progress."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from math import isfinite
+from typing import Any
+
+from .iterate import Iterate
+from .problem import Problem, Solver
+
+
+@dataclass
+class Progress:
+    """The record of a run, through all of its stages."""
+
+    max_iter: int
+    monitor: Callable[[Problem, Iterate], bool] | None = None  # Returns True to stop.
+    residuals: list[float] = field(default_factory=list)
+    stopped: bool = False
+
+    @property
+    def is_over(self) -> bool:
+        return self.stopped or len(self.residuals) >= self.max_iter
+
+
+def run(
+    problem: Problem,
+    solver: Solver,
+    iterate: Iterate,
+    progress: Progress,
+    is_done: Callable[[Iterate], bool],
+    state: Any = None,
+    max_steps: int | None = None,
+) -> tuple[Iterate, Any]:
+    """Step until the iterate is done, or the solver or the budget gives out."""
+    state = solver.init() if state is None else state
+    for _ in range(progress.max_iter if max_steps is None else max_steps):
+        if progress.is_over or is_done(iterate):
+            break
+        result = solver.step(problem, iterate, state)
+        if result is None or not isfinite(result[0].residual):
+            break
+        iterate, state = result
+        progress.residuals.append(iterate.residual)
+        if progress.monitor is not None and progress.monitor(problem, iterate):
+            progress.stopped = True
+    return iterate, state
+
+
+def below(tol: float) -> Callable[[Iterate], bool]:
+    return lambda iterate: iterate.residual < tol

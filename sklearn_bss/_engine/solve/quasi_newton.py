@@ -1,0 +1,64 @@
+"""L-BFGS on the relative gradient, preconditioned by the pairwise Hessian.
+
+This is the design of Picard (Ablin, Cardoso and Gramfort 2018).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .hessian import coupling_excess
+from .iterate import Iterate
+from .line_search import descend, limited
+from .problem import Problem
+
+MEMORY = 12  # Steps.
+SLOW = 0.3  # A step that leaves more of the residual than this shows that outputs are dependent.
+COUPLING_PERIOD = 4  # The coupling costs half a pass more, and changes slowly.
+
+
+class Secant(NamedTuple):
+    step: np.ndarray
+    change: np.ndarray  # Of the gradient.
+    product: float  # Of the two.
+
+
+class State(NamedTuple):
+    secants: tuple[Secant, ...] = ()
+    excess: np.ndarray | None = None  # See `coupling_excess`.
+    slow_steps: int = 0
+
+
+class QuasiNewton:
+    def init(self) -> State:
+        return State()
+
+    def step(
+        self, problem: Problem, iterate: Iterate, state: State
+    ) -> tuple[Iterate, State] | None:
+        secants, excess, slow_steps = state
+        step = limited(_direction(problem, iterate, state))
+        coupled = slow_steps % COUPLING_PERIOD == 1
+        found = descend(problem, iterate, step, coupled)
+        if found is None:
+            return self.step(problem, iterate, state._replace(secants=())) if secants else None
+        new, share = found
+        step, change = share * step, new.gradient - iterate.gradient
+        product = float(np.vdot(step, change))
+        has_same_signs = (new.weights * iterate.weights).min() > 0
+        if product > 0 and has_same_signs:
+            secants = (*secants[1 - MEMORY :], Secant(step, change, product))
+        slow_steps += coupled or new.residual > SLOW * iterate.residual
+        return new, State(secants, coupling_excess(new) if coupled else excess, slow_steps)
+
+
+def _direction(problem: Problem, iterate: Iterate, state: State) -> np.ndarray:
+    """The two-loop recursion."""
+    direction, shares = -iterate.gradient, []
+    for step, change, product in reversed(state.secants):
+        shares.append(np.vdot(step, direction) / product)
+        direction -= shares[-1] * change
+    direction = problem.newton(iterate, direction, state.excess)
+    for (step, change, product), share in zip(state.secants, reversed(shares)):
+        direction += (share - np.vdot(change, direction) / product) * step
+    return direction

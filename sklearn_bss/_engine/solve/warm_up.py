@@ -1,0 +1,72 @@
+"""Do most of the iterations on samples of the rows, where they are cheap."""
+
+from functools import partial
+
+import numpy as np
+
+from ..data.rows import Rows
+from ..data.tiles import ONE_TILE
+from ..diagnostics.gaussianity import identifiable
+from ..prepare.whitening import Whitening
+from ..sources.histograms import measure_histograms
+from .loop import Progress
+from .precision import FLOAT32_TOL, whitened_rows
+from .problem import Algorithm, Problem
+from .refine import refine
+from .start import Start, warm_start
+
+MIN_SAMPLE, SAMPLE_PER_SOURCE, MAX_SAMPLE_ENTRIES = 4096, 128, 2**22
+SAMPLE_GROWTH, SAMPLE_STEPS = 6, 150
+SAMPLE_TOL = 0.3  # In standard errors of the sample's gradient.
+
+
+def rows_for_a_start(n_sources: int) -> int:
+    """The rows that a random start needs grow as the square of the sources."""
+    return max(MIN_SAMPLE, SAMPLE_PER_SOURCE * n_sources, n_sources**2)
+
+
+def warm_up(
+    rows: Rows,
+    whitening: Whitening,
+    algorithm: Algorithm,
+    start: Start,
+    max_iter: int,
+    memory: float,
+) -> Start:
+    if algorithm.is_plain:
+        return start
+    for n_rows in _sample_sizes(rows.n_rows, whitening.n_components):
+        solve = partial(_solve_roughly, whitening, algorithm, start, max_iter, memory)
+        start = rows.on_sample(n_rows, solve)
+    return start if algorithm.warm_up_solver is None else start._replace(state=None)
+
+
+def _sample_sizes(n_rows: int, n_sources: int) -> list[int]:
+    first = rows_for_a_start(n_sources)
+    if n_rows * n_sources <= ONE_TILE or n_rows < 3 * first:
+        return []
+    second = min(n_rows // SAMPLE_GROWTH, MAX_SAMPLE_ENTRIES // n_sources) // 512 * 512
+    return [first, second] if second > 2 * first else [max(first, second)]
+
+
+def _solve_roughly(
+    whitening: Whitening,
+    algorithm: Algorithm,
+    start: Start,
+    max_iter: int,
+    memory: float,
+    sample: Rows,
+) -> Start:
+    data = whitened_rows(sample, whitening, "float32", memory)
+    # The sample needs its own whitening: the equations take the covariance to be exactly I.
+    root = data.rewhiten(whitening.inverse[:, : whitening.n_components])
+    if root is None:
+        return start
+    project, progress = algorithm.constraint.nearest, Progress(min(max_iter, SAMPLE_STEPS))
+    start = warm_start(data, algorithm, start._replace(W=project(start.W @ root)), progress)
+    problem = Problem(data, algorithm.constraint, start.sources)
+    solver, tol = algorithm.warm_up_solver or algorithm.solver, SAMPLE_TOL / data.count**0.5
+    _, iterate, state, histograms = refine(problem, solver, start, max(tol, FLOAT32_TOL), progress)
+    faint = ~identifiable(histograms or measure_histograms(data, iterate.W))
+    W = project(np.linalg.solve(root, iterate.W.T).T)
+    return start._replace(W=W, faint=faint, state=state)

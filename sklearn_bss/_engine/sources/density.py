@@ -1,0 +1,63 @@
+"""The densities that `score` uses: a smoothed histogram for a source, and a Gaussian for noise."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import ndtr
+
+from ..data.arrays import Array, Constant, namespace
+from ..data.buffers import elementwise
+from . import grid
+from .histograms import Histograms
+from .tables import look_up
+
+BANDWIDTHS = (0.5, 1, 1.7, 2.7, 4, 6, 9, 14)  # In bins.
+OUTLIER_SHARE = 1e-9  # Of the discarded directions' density that is not Gaussian.
+
+
+def _smoothed(histograms: Histograms) -> np.ndarray:
+    """A Gaussian and smoothed histograms, blended by how well each predicts a left-out row."""
+    mass, n = histograms.mass, histograms.n_samples
+    gaussian = np.diff(ndtr(histograms.scale[:, None] * grid.EDGES))
+    # One more sample, spread over all bins, gives tails that fall as 1 / y^2.
+    counts = (
+        n * np.array([gaussian, *(mass @ grid.blur(width) for width in BANDWIDTHS)]) + 1 / grid.BINS
+    )
+    own = np.array([np.zeros(grid.BINS), *(grid.blur(width).diagonal() for width in BANDWIDTHS)])
+    fit = n * np.vecdot(mass, np.log(np.maximum(counts - own[:, None], 1 / grid.BINS)))
+    belief = np.exp(fit - fit.max(axis=0))
+    return np.einsum("bk,bki->ki", belief / belief.sum(axis=0), counts) / (n + 1)
+
+
+def source_log_density(histograms: Histograms) -> Callable[[Array], Array]:
+    """A function from sources, each divided by its grid's scale, to each row's log-density."""
+    mass = np.pad(_smoothed(histograms), ((0, 0), (0, 1)), mode="edge")
+    mass *= grid.BINS_PER_UNIT
+    # Lines between the bins' centres, in a position that is half a bin back.
+    rise = np.diff(mass).ravel()
+    level, rises = Constant(mass[:, :-1].ravel() - rise * np.arange(len(rise))), Constant(rise)
+    origin = Constant(grid.origins(len(mass)) - 0.5 + 1e-9)
+    ones, constant = Constant(np.ones(len(mass))), -float(np.log(histograms.scale).sum())
+
+    def log_density(t: Array) -> Array:
+        t = elementwise("clip", t, -1e100, 1e100)
+        density = grid.position(t, origin)
+        index = grid.whole_part(density)
+        density *= look_up(rises.like(t), index)
+        density += look_up(level.like(t), index)
+        t = elementwise("abs", t)
+        t += 1.0
+        t *= t
+        density /= t  # From bins of u to y.
+        return elementwise("log", density) @ ones.like(t) + constant
+
+    return log_density
+
+
+def gaussian_log_density(z: Array, n_dimensions: int) -> Array:
+    """Of white rows. A trace of heavy tails keeps one outlier from swamping a mean."""
+    xp, size = namespace(z), namespace(z).abs(z)
+    bounded = xp.clip(size, 0.0, 1e100)
+    gaussian = -(xp.vecdot(bounded, bounded) + n_dimensions * float(np.log(2 * np.pi))) / 2
+    tails = -2 * xp.sum(xp.log1p(size), axis=1) - n_dimensions * float(np.log(2))
+    return xp.logaddexp(gaussian, tails + float(np.log(OUTLIER_SHARE)))

@@ -1,0 +1,70 @@
+"""The bins that histograms and learned scores share.
+
+A source y, divided by its scale, is t. The bins are equal in u = t / (1 + |t|), so they are fine
+where the mass is, and a few hundred of them cover the whole real line.
+"""
+
+from functools import cache, lru_cache
+
+import numpy as np
+from scipy.special import ndtr
+
+from ..data.arrays import Array, Constant, namespace
+from ..data.buffers import converted, elementwise
+from ..data.products import add_to_rows
+from .tables import count
+
+BINS = 256
+BINS_PER_UNIT = 127.5  # Half a bin to spare at each end, so rounding never leaves the grid.
+USUAL_SCALE = 3.0  # For a unit-variance source: bins 0.024 wide at zero and 0.065 wide at two.
+
+U_EDGES = np.clip((np.arange(BINS + 1) - BINS / 2) / BINS_PER_UNIT, -0.999, 0.999)
+EDGES = U_EDGES / (1 - np.abs(U_EDGES))
+CENTRES = (EDGES[1:] + EDGES[:-1]) / 2
+WIDTHS = np.diff(EDGES)
+
+
+def origins(n_sources: int) -> np.ndarray:
+    """Where each source's t = 0 lies, when all the sources' bins stand in one row."""
+    return np.arange(n_sources) * float(BINS) + BINS / 2
+
+
+def position(t: Array, origin: Constant) -> Array:
+    """The bin of each entry, with the way across it as the fraction."""
+    u = elementwise("abs", t)
+    u *= 1 / BINS_PER_UNIT
+    u += 1 / BINS_PER_UNIT
+    u = elementwise("divide", t, u)
+    add_to_rows(u, origin)
+    return u
+
+
+def whole_part(positions: Array) -> Array:
+    # Two steps are twice as fast as one: only the first has a vector instruction everywhere.
+    return converted(converted(positions, "int32"), "int64")
+
+
+def bin_index(t: Array, origin: Constant) -> Array:
+    return whole_part(position(t, origin))
+
+
+def bin_weights(t: Array, weights: Array | None, origin: Constant) -> Array:
+    """The weight in each bin, of shape (sources, BINS)."""
+    n_sources = t.shape[1]
+    return namespace(t).reshape(count(bin_index(t, origin), weights, n_sources * BINS), (-1, BINS))
+
+
+@cache
+def blur(width: float) -> np.ndarray:
+    """The matrix that smooths a histogram with a Gaussian of this many bins."""
+    bins = np.arange(BINS)
+    kernel = np.exp(-0.5 * ((bins[:, None] - bins) / width) ** 2)
+    return np.where(kernel < 1e-12, 0, kernel / kernel.sum(axis=1, keepdims=True))
+
+
+@lru_cache(maxsize=32)
+def noise(deviation: float) -> np.ndarray:
+    """The matrix that trades part of a source's variance for Gaussian noise, at USUAL_SCALE."""
+    kept = np.sqrt(1 - deviation**2) * CENTRES[:, None]
+    matrix = np.diff(ndtr((EDGES - kept) * (USUAL_SCALE / deviation)))
+    return np.where(matrix < 1e-12, 0, matrix)

@@ -1,0 +1,113 @@
+"""Source models. Each gives a pass its moments, and refits itself to the outputs.
+
+The solvers use only the methods of `SourceModel`, and never ask which kind they have.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..data.whitened import Whitened
+from .histograms import Histograms, Statistics
+from .knees import choose_knees, one_knee
+from .moments import Moments, measure_moments
+from .nonlinearities import Nonlinearity, PiecewiseLinear
+from .pauses import pause_together
+from .spline import learn_scores
+
+MIN_ROWS_PER_SOURCE = 5  # With fewer, a histogram says more of the fit than of the source.
+
+
+@dataclass(frozen=True)
+class SourceModel:
+    """A fixed nonlinearity. Subclasses start from theirs, and fit a better one."""
+
+    nonlinearity: Nonlinearity = field(default_factory=lambda: PiecewiseLinear(1.0))
+    weights: np.ndarray | float = 1.0  # Of each output's cost, in FastICA.
+    adapts: ClassVar[bool] = False
+
+    def moments(self, data: Whitened, W: np.ndarray, coupled: bool) -> Moments:
+        """One pass over the rows, for g without its linear part."""
+        return measure_moments(data, W, self.nonlinearity, coupled)
+
+    def suited_to(self, data: Whitened, W: np.ndarray, histograms: Histograms) -> "SourceModel":
+        """The model to go on with, once the start has roughly separated the outputs."""
+        return self
+
+    def fitted_to(self, histograms: Histograms) -> "SourceModel":
+        return self
+
+    def can_adapt(self, n_samples: float, n_sources: int) -> bool:
+        return self.adapts and n_samples >= MIN_ROWS_PER_SOURCE * n_sources
+
+    def normalisation(self, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From E[y g], the w and c for which w g(y) + c y has a covariance of one with y.
+
+        A knee function is divided by its E[y g]. A score gets a linear term instead, since it may
+        vanish on every level of a discrete source.
+        """
+        is_score = self.nonlinearity.is_score
+        weights = np.ones(len(covariance)) if is_score else 1 / np.maximum(covariance, 1e-12)
+        return weights, 1 - weights * covariance
+
+    def normalised(self, histograms: Histograms) -> tuple[Statistics, np.ndarray, np.ndarray]:
+        """The statistics of the normalised g, and the multiples of its two parts."""
+        g = self.nonlinearity
+        statistics = histograms.describe(g)
+        weights, linear = self.normalisation(statistics.covariance + g.linear)
+        linear = linear + weights * g.linear
+        return statistics.transformed(weights, linear), weights, linear
+
+    def step_scale(self, slope: np.ndarray) -> np.ndarray:
+        """What each row of the plain natural gradient is divided by.
+
+        Scores' slopes differ a hundredfold between sources, so no one step size suits them all.
+        """
+        return np.maximum(slope, 1) if self.nonlinearity.is_score else np.ones(len(slope))
+
+
+@dataclass(frozen=True)
+class BestKnees(SourceModel):
+    """For FastICA: Huber's function, with the knee and the weight of least asymptotic error."""
+
+    adapts: ClassVar[bool] = True
+
+    def fitted_to(self, histograms: Histograms) -> SourceModel:
+        theta, weights = choose_knees(histograms)
+        return BestKnees(PiecewiseLinear(theta), weights)
+
+
+@dataclass(frozen=True)
+class KneesAndSlopes(SourceModel):
+    """For the natural gradient: one knee for each source, as far as theta and a leave it open."""
+
+    theta: Any = "auto"
+    a: Any = "auto"
+    adapts: ClassVar[bool] = True
+
+    def fitted_to(self, histograms: Histograms) -> SourceModel:
+        return replace(self, nonlinearity=one_knee(self.theta, self.a, histograms))
+
+
+@dataclass(frozen=True)
+class LearnedScores(SourceModel):
+    """For the natural gradient: a spline estimate of each source's score function."""
+
+    adapts: ClassVar[bool] = True
+
+    def suited_to(self, data: Whitened, W: np.ndarray, histograms: Histograms) -> SourceModel:
+        # Shared pauses give every histogram a sharp peak, from rows with nothing to separate.
+        # A score fitted to that peak only adds noise on the other rows.
+        return KneesAndSlopes() if pause_together(data, W, histograms) else self
+
+    def fitted_to(self, histograms: Histograms) -> SourceModel:
+        return LearnedScores(learn_scores(histograms))
+
+
+def natural_gradient_sources(theta: Any, a: Any) -> SourceModel:
+    if isinstance(theta, str) and isinstance(a, str):
+        return LearnedScores()
+    first_knee = 1 if isinstance(theta, str) else theta
+    first_slope = 0 if isinstance(a, str) else np.min(a)
+    return KneesAndSlopes(PiecewiseLinear(first_knee, first_slope), theta=theta, a=a)

@@ -1,0 +1,95 @@
+"""Learn each source's score function, -p'/p, from its histogram.
+
+The score minimises E[g^2] - 2 E[g'], which needs no density. Among linear splines, a basis that
+is orthonormal under the data and ordered by roughness makes that a separate problem for each
+coefficient, with a known noise. So each one is shrunk by how far it stands above its noise.
+"""
+
+import numpy as np
+
+from . import grid
+from .histograms import Histograms
+from .nonlinearities import Learned
+
+PIECES_PER_CUBE_ROOT, MAX_PIECES = 1.3, 16
+BLUR = 1.0  # In bins. It bounds the slope of g on the levels of a discrete source.
+DOUBTFUL_SAMPLES = 4.0  # A piece with no more samples than this counts as noisier than it looks.
+POOL = 0.2
+BLOCK = 16  # Sources at a time, to bound the memory.
+
+
+def learn_scores(histograms: Histograms) -> Learned:
+    mass, scale, n = histograms.mass @ grid.blur(BLUR), histograms.scale, histograms.n_samples
+    blocks = [slice(first, first + BLOCK) for first in range(0, len(mass), BLOCK)]
+    values = np.vstack([_fit(mass[block], scale[block, None], n) for block in blocks])
+    return Learned(scale, values)
+
+
+def _knots(mass: np.ndarray, n_samples: float) -> np.ndarray:
+    """Knots at quantiles, closer in the tails, where a sharp edge tells the most."""
+    steps = np.arange(int(np.clip(PIECES_PER_CUBE_ROOT * n_samples ** (1 / 3), 3, MAX_PIECES)) + 1)
+    levels = np.clip(
+        (1 - np.cos(np.pi * steps / steps[-1])) / 2, 0.3 / n_samples, 1 - 0.3 / n_samples
+    )
+    cumulative = np.zeros((len(mass), grid.BINS + 1))
+    cumulative[:, 1:] = mass.cumsum(axis=1)
+    edges = np.arange(grid.BINS + 1.0)
+    at = np.array([np.interp(levels, row, edges) for row in cumulative])
+    # Keep them a bin apart, by pushing each way equally: a discrete source has tied quantiles.
+    pushed_up = np.maximum.accumulate(at - steps, axis=1)
+    pushed_down = np.minimum.accumulate((at - steps)[:, ::-1], axis=1)[:, ::-1]
+    at = (pushed_up + pushed_down) / 2
+    at = at.clip(1, grid.BINS - 1 - steps[-1]) + steps
+    return np.interp(at, edges, grid.EDGES)
+
+
+def _fit(mass: np.ndarray, scale: np.ndarray, n_samples: float) -> np.ndarray:
+    """The values of g at the edges of the bins."""
+    knots = _knots(mass, n_samples)
+    # Each basis function has slope one on one piece. The outer pieces run on for ever.
+    low, high = knots[:, :-1, None].copy(), knots[:, 1:, None].copy()
+    low[:, 0], high[:, -1] = -np.inf, np.inf
+    ramps = np.minimum(np.maximum(grid.EDGES, low), high)
+    slopes = (ramps[..., 1:] - ramps[..., :-1]) / grid.WIDTHS
+    middles = (ramps[..., 1:] + ramps[..., :-1]) / 2
+    means = middles @ mass[..., None]
+    middles -= means
+    weighted_slopes = slopes * mass[:, None]
+    gram = (middles * mass[:, None]) @ middles.mT
+    gram += (weighted_slopes * (grid.WIDTHS**2 / 12)) @ slopes.mT  # The spread within bins.
+    gram *= scale[..., None] ** 2
+    piece_mass = weighted_slopes.sum(axis=2)
+
+    root = np.sqrt(piece_mass + DOUBTFUL_SAMPLES / n_samples)
+    smoothness, vectors = np.linalg.eigh(gram / root[:, :, None] / root[:, None, :])
+    smoothness = np.maximum(smoothness, 1e-14 * smoothness[:, -1:])
+    basis = vectors / root[:, :, None] / np.sqrt(smoothness)[:, None, :]
+
+    # What is learned is the departure from g(y) = y, the score of a Gaussian.
+    wanted = piece_mass - gram.sum(axis=2) / gram.sum(axis=(1, 2))[:, None]
+    coefficients = (wanted[:, None, :] @ basis)[:, 0]
+    evidence = coefficients**2 * smoothness * n_samples  # Squared z-scores.
+    coefficients *= _shrinkage(evidence[:, ::-1])[:, ::-1]
+    piece_slopes = (basis @ coefficients[..., None])[..., 0] + 1 / gram.sum(axis=(1, 2))[:, None]
+
+    values = (piece_slopes[:, None, :] @ (ramps - means))[:, 0] * scale
+    # Beyond the data, a g that kept falling would reward outputs for running away.
+    for end, beyond in ((0, knots[:, :1] > grid.EDGES), (-1, knots[:, -1:] < grid.EDGES)):
+        falling = np.minimum(piece_slopes[:, end, None], 0)
+        values -= beyond * falling * (grid.EDGES - knots[:, end, None]) * scale
+    return values
+
+
+def _shrinkage(evidence: np.ndarray) -> np.ndarray:
+    """The share of each coefficient to keep, from squared z-scores, smoothest first.
+
+    The basis functions are roughly odd and even by turns, and each borrows evidence from the
+    neighbours of its kind. Rough ones need more evidence, and so do even ones, which only skewed
+    sources use.
+    """
+    pooled = evidence * (1 - 2 * POOL)
+    pooled[:, 2:] += POOL * evidence[:, :-2]
+    pooled[:, :-2] += POOL * evidence[:, 2:]
+    order = np.arange(evidence.shape[1])
+    doubt = (0.5 + 0.8 * order) * (1 + 0.8 * (order % 2))
+    return pooled**2 / (pooled**2 + doubt**2)

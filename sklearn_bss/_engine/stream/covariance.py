@@ -1,0 +1,66 @@
+"""The running mean and covariance of a stream, kept as a whitening."""
+
+import numpy as np
+
+from ..data.arrays import Constant
+from ..data.products import centred, cross, times, total, weigh
+from ..data.rows import Rows
+from ..data.tiles import Sums, Tile
+from ..prepare.rank import GAP
+from ..prepare.rounding import DOUBLE
+from ..prepare.whitening import Whitening, log_volume
+
+
+def merged_whitening(old: Whitening, rows: Rows, share: float) -> Whitening:
+    """Of the earlier rows and these together, with every direction kept.
+
+    The sums are taken in the old white coordinates, so a weak source loses no digits.
+    """
+    rank = len(old.matrix)
+    matrix, inverse = _with_new_directions(old, rows, share)
+    mean, projection = Constant(old.mean), Constant(matrix.T)
+
+    def kernel(tile: Tile) -> Sums:
+        x = centred(tile.values, mean)
+        z = times(x, projection.like(x))
+        return total(z, tile.weights), cross(weigh(z, tile.weights), z)
+
+    first, second = rows.mean(kernel)
+    earlier, shift = np.diag(np.arange(len(matrix)) < rank), share * first
+    covariance = (1 - share) * earlier + share * second - shift[:, None] * shift
+    variances, axes = np.linalg.eigh(covariance)
+    sizes = np.sqrt(np.maximum(variances, DOUBLE * variances[-1]))
+    new_inverse = inverse @ axes * sizes
+    deviation = np.linalg.norm(new_inverse / old.units[:, None], axis=1) * old.units
+    log_det = old.log_det - np.log(sizes).sum()
+    if len(matrix) > rank:
+        log_det = -log_volume(new_inverse / old.units[:, None], old.units)
+    return old._replace(
+        mean=old.mean + inverse @ shift,
+        matrix=(axes / sizes).T @ matrix,
+        inverse=new_inverse,
+        n_components=len(matrix),
+        deviation=deviation,
+        log_det=log_det,
+    )
+
+
+def _with_new_directions(old: Whitening, rows: Rows, share: float) -> tuple[np.ndarray, np.ndarray]:
+    """The old matrix and inverse, extended by any directions that these rows bring."""
+    if len(old.matrix) == len(old.mean):
+        return old.matrix, old.inverse
+    to_outside = old.to_outside()
+    mean, projection = Constant(old.mean), Constant(to_outside.T)
+
+    def kernel(tile: Tile) -> Sums:
+        x = centred(tile.values, mean)
+        outside = times(x, projection.like(x))
+        return (cross(weigh(outside, tile.weights), outside),)
+
+    variances, axes = np.linalg.eigh(rows.mean(kernel)[0])
+    # Louder rows bring louder rounding.
+    loudness = max(1, variances[-1] * DOUBLE / old.rounding**2)
+    is_new = share * variances > (GAP * old.rounding) ** 2 * loudness
+    axes, sizes = axes[:, is_new], np.sqrt(share * variances[is_new])
+    new_rows, new_columns = (axes / sizes).T @ to_outside, axes * sizes * old.units[:, None]
+    return np.vstack([old.matrix, new_rows]), np.hstack([old.inverse, new_columns])

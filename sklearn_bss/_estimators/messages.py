@@ -1,0 +1,74 @@
+"""Warnings: a plain word on whatever is amiss with a fit."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from .._engine.prepare.whitening import Whitening
+from .._engine.sources.models import MIN_ROWS_PER_SOURCE
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    warnings.warn(message, category, stacklevel=2)
+
+
+def listed(items: Sequence[Any], most: int = 8) -> str:
+    shown = ", ".join(map(str, items[:most]))
+    return f"[{shown}]" if len(items) <= most else f"[{shown}] and {len(items) - most} more"
+
+
+def warn_of_outliers(spans: np.ndarray, n_rows: int) -> None:
+    if len(spans):
+        runs = [
+            first if stop == first + 1 else f"{first}-{stop - 1}" for first, stop in spans.tolist()
+        ]
+        warn(
+            f"Rows {listed(runs)} ({100 * np.diff(spans).sum() / n_rows:.2g}% of X) were set aside "
+            "as outliers: they are far from the rest, and no source accounts for them. "
+            "outlier_spans_ lists them, and robust=False keeps them."
+        )
+
+
+def warn_if_too_few_rows(n_samples: float, n_components: int) -> None:
+    if n_samples < MIN_ROWS_PER_SOURCE * n_components:
+        warn(
+            f"Too few rows: {n_samples:.0f} cannot determine {n_components} components. If X is "
+            "transposed (rows must be samples), pass X.T; otherwise set a smaller n_components."
+        )
+
+
+def warn_of_reduction(whitening: Whitening, wanted: int | float | None) -> None:
+    k, deviation = whitening.n_components, whitening.deviation
+    if isinstance(wanted, int) and wanted > k:
+        warn(f"n_components={wanted} is above the rank of X, so it was clipped to {k}.")
+    if whitening.is_reduced:
+        small = np.flatnonzero((deviation > 0) & (deviation < 0.03 * deviation.max()))
+        kept = np.sum((whitening.inverse[small, :k] / deviation[small, None]) ** 2, axis=1)
+        if (kept < 0.05).any():
+            warn(
+                f"n_components={wanted} leaves out nearly all of columns "
+                f"{listed(small[kept < 0.05].tolist())}, which are far smaller than the largest. "
+                "If their units differ, put a StandardScaler before this step."
+            )
+
+
+def warn_of_no_convergence(name: str, residuals: list[float], tol: float, max_iter: int) -> None:
+    remedy = "max_iter or tol" if len(residuals) >= max_iter else "tol"
+    warn(
+        f"{name} did not converge: after {len(residuals)} iterations the relative gradient is "
+        f"{residuals[-1]:.2g}, above tol={tol:g}. Raise {remedy}.",
+        ConvergenceWarning,
+    )
+
+
+def warn_of_linear_outputs(n_linear: int, theta: Any) -> None:
+    if n_linear:
+        warn(
+            f"theta={theta} lies beyond the range of {n_linear} of the outputs. There g is linear, "
+            "so the separation is unstable and the gradient is zero without any convergence. "
+            "Use a smaller theta, or theta='auto'.",
+            ConvergenceWarning,
+        )

@@ -1,0 +1,241 @@
+"""Faults of a recording lose their weight, and sources keep theirs."""
+
+import numpy as np
+import pytest
+from helpers import (
+    assert_round_trip,
+    assert_same_fit,
+    eeg,
+    filtered,
+    may_have_outliers,
+    mixture,
+    needs_recordings,
+    white,
+    worst_correlation,
+)
+
+from sklearn_bss import CubicFastICA, PiecewiseFastICA
+from sklearn_bss.metrics import match_components, mutual_information_reduction
+
+X, S, A = mixture()
+SIX = ["laplace", "uniform"] * 3
+
+
+def set_aside(fit, n_rows):
+    mask = np.zeros(n_rows, dtype=bool)
+    for first, stop in fit.outlier_spans_:
+        mask[first:stop] = True
+    return mask
+
+
+def bursts(rng, shape, count, length):
+    """Smooth movements of unit size, each along three directions of its own."""
+    added = np.zeros(shape)
+    for first in rng.choice(shape[0] // (2 * length), count, replace=False) * 2 * length:
+        course = filtered(rng.normal(size=(3 * length, 3)), 0.1)[length:-length]
+        course *= np.hanning(length)[:, None] / course.std() / 3**0.5
+        added[first : first + length] = course @ rng.normal(size=(3, shape[1]))
+    return added
+
+
+def glitches(rng, shape, share):
+    return rng.normal(size=shape) * (rng.random((shape[0], 1)) < share)
+
+
+def pops(rng, shape, count):
+    added = np.zeros(shape)
+    added[rng.choice(shape[0], count), rng.choice(shape[1], count)] = rng.uniform(1, 2, count)
+    return added
+
+
+def ringing(rng, shape):
+    added = np.zeros(shape)
+    course = np.hanning(300) * np.sin(np.arange(300) / 3)
+    added[1000:1300] = np.outer(course, rng.normal(size=shape[1]))
+    return added
+
+
+FAULTS = {
+    "a few moderate glitches": lambda rng, shape: 20 * glitches(rng, shape, 0.002),
+    "a tenth of glitches": lambda rng, shape: 30 * glitches(rng, shape, 0.1),
+    "bursts": lambda rng, shape: 20 * bursts(rng, shape, 10, 100),
+    "one long burst": lambda rng, shape: 1000 * bursts(rng, shape, 1, 1000),
+    "pops that recur on each channel": lambda rng, shape: 50 * pops(rng, shape, 60),
+    "one ringing, which has many lobes": lambda rng, shape: 100 * ringing(rng, shape),
+    "glitches that hide smaller ones": lambda rng, shape: sum(
+        size * glitches(rng, shape, 0.0005) for size in (1e100, 1e20, 100)
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("seed", range(2))
+def test_faults_spoil_nothing(ICA, fault, seed):
+    clean, sources, _ = mixture(10_000, SIX, seed)
+    added = FAULTS[fault](np.random.default_rng(seed), clean.shape)
+    with pytest.warns(UserWarning, match="set aside") as record:
+        fit = ICA().fit(clean + added)
+    assert len(record) == 1
+    assert worst_correlation(sources, fit.transform(clean)) > (
+        0.95 if ICA is CubicFastICA else 0.99
+    )
+    is_spoiled = added.any(axis=1)
+    assert set_aside(fit, len(clean))[~is_spoiled].sum() <= 2 + is_spoiled.sum() / 2
+
+
+@may_have_outliers
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("size", [30, 1e4])
+def test_glitches_in_two_channels_do_not_pass_for_sources(size, seed):
+    clean, sources, _ = mixture(10_000, SIX[:2], seed)
+    spoiled = clean + size * glitches(np.random.default_rng(seed), clean.shape, 0.05)
+    assert worst_correlation(sources, CubicFastICA().fit(spoiled).transform(clean)) > 0.98
+
+
+@pytest.mark.parametrize("size", [60, 1e6, 1e200])
+@pytest.mark.parametrize("kind", ["rows", "cells", "fill value"])
+@pytest.mark.parametrize("n_samples", [3000, 80_000])
+def test_setting_rows_aside_equals_giving_them_no_weight(size, kind, n_samples):
+    data, rows = mixture(n_samples)[0], [17, 18, 900, 1200, 2500]
+    if kind == "cells":
+        data[rows, [0, 1, 3, 3, 3]] = 3 * size
+    else:
+        data[rows] = (
+            3 * size * (np.random.default_rng(0).normal(size=(5, 4)) if kind == "rows" else 1)
+        )
+    with pytest.warns(UserWarning, match=r"Rows \[17-18, 900, 1200, 2500\]"):
+        fit = PiecewiseFastICA().fit(data)
+    assert fit.outlier_spans_.tolist() == [[17, 19], [900, 901], [1200, 1201], [2500, 2501]]
+    weights = ~set_aside(fit, n_samples)
+    assert_same_fit(fit, PiecewiseFastICA().fit(data, sample_weight=weights), atol=1e-3)
+
+
+def test_without_robust_every_row_counts(ICA):
+    data = X.copy()
+    data[17] = [300, -800, 100, 600]
+    fit = ICA(robust=False).fit(data)
+    assert fit.outlier_spans_.shape == (0, 2)
+    np.testing.assert_allclose(fit.mean_, data.mean(axis=0))
+
+
+@may_have_outliers
+def test_weights_keep_the_numbers_of_the_rows():
+    data, weights = X.copy(), np.arange(len(X)) % 3
+    data[[300, 301, 2000]] = np.random.default_rng(0).normal(size=(3, 4)) * 1e3
+    fit = PiecewiseFastICA().fit(data, sample_weight=weights)
+    assert fit.outlier_spans_.tolist() == [[301, 302], [2000, 2001]]
+
+
+@may_have_outliers
+@pytest.mark.parametrize("options", [{"w_init": np.eye(4)}, {"whiten": False}])
+def test_other_settings_are_protected_too(options):
+    data = X.copy()
+    data[7] = [1e12, -3e12, 2e12, 1e12] if "w_init" in options else [100, -300, 200, 100]
+    data = data if "w_init" in options else white(data)
+    assert worst_correlation(S[8:], PiecewiseFastICA(**options).fit_transform(data)[8:]) > 0.99
+
+
+@may_have_outliers
+def test_bursts_do_not_displace_principal_components():
+    clean, sources, _ = mixture(20_000, n_sensors=30, noise=0.05)
+    added = bursts(np.random.default_rng(0), clean.shape, 6, 100)
+    spoiled = clean + added * np.geomspace(3, 300, len(clean))[:, None]
+    assert worst_correlation(sources, PiecewiseFastICA(4).fit(spoiled).transform(clean)) > 0.99
+
+
+@pytest.mark.parametrize("n_sensors", [5, 12])
+def test_a_glitch_is_no_source_even_if_there_is_room_for_it(n_sensors):
+    data = mixture(n_sensors=n_sensors, noise=0.01 * (n_sensors > 5))[0]
+    data[40, 0] += 1e4
+    with pytest.warns(UserWarning, match=r"Rows \[40\]"):
+        PiecewiseFastICA().fit(data)
+
+
+HEAVY = {
+    "t(1.5)": lambda rng, shape: rng.standard_t(1.5, shape),
+    "t(3)": lambda rng, shape: rng.standard_t(3, shape),
+    "Cauchy": lambda rng, shape: rng.standard_cauchy(shape),
+    "exponential": lambda rng, shape: rng.exponential(size=shape),
+    "mostly zeros": lambda rng, shape: rng.normal(size=shape) * (rng.random(shape) < 0.1),
+}
+
+
+@may_have_outliers
+@pytest.mark.parametrize("tail", HEAVY)
+def test_heavy_tails_keep_their_weight(tail):
+    n_set_aside = 0
+    for rng in map(np.random.default_rng, range(8)):
+        data = HEAVY[tail](rng, (5000, 6)) @ rng.normal(size=(6, 6))
+        n_set_aside += set_aside(CubicFastICA().fit(data), len(data)).sum()
+    assert n_set_aside <= 4  # Of 40,000 rows.
+
+
+def test_sparse_spikes_over_faint_noise_are_sources(ICA):
+    rng = np.random.default_rng(0)
+    spikes = rng.choice([-1, 0, 1], S.shape, p=[0.003, 0.994, 0.003])
+    data = spikes @ A.T + 1e-4 * rng.normal(size=S.shape)
+    assert worst_correlation(spikes, ICA().fit_transform(data)) > 0.99
+
+
+def test_a_rare_one_hot_column_is_a_source(ICA):
+    rare = np.isin(np.arange(len(X)), [5, 900])
+    data = np.c_[X, rare]
+    fit = ICA().fit(data)
+    assert worst_correlation(np.c_[S, rare], fit.transform(data)) > 0.99
+    assert_round_trip(fit, data)
+
+
+def test_rare_categories_keep_their_weight():
+    rng = np.random.default_rng(0)
+    category = rng.choice(8, len(X), p=[0.5, 0.3, 0.15, 0.03, 0.01, 0.006, 0.003, 0.001])
+    assert CubicFastICA().fit(np.c_[X, np.eye(8)[category]]).n_components_ == 11
+
+
+@pytest.mark.parametrize("background", [0, 1])
+def test_a_spiky_source_is_kept_whole(ICA, background):
+    sources, rng = S.copy(), np.random.default_rng(1)
+    sources[:, 0] *= background
+    sources[rng.choice(len(S), 6), 0] = 5000 * rng.uniform(1, 2, 6)
+    data = sources @ A.T
+    fit = ICA().fit(data)
+    assert worst_correlation(sources, fit.transform(data)) > 0.99
+    assert_round_trip(fit, data)
+
+
+@may_have_outliers
+@pytest.mark.parametrize("n_sources", [12, 16])
+def test_a_recurring_pulse_is_kept_while_glitches_are_not(n_sources):
+    rng = np.random.default_rng(0)
+    clean = mixture(20_000, ["laplace"] * n_sources, n_sensors=16, noise=0.01)[0]
+    pulse, t = np.zeros((20_000, 2)), np.arange(4)
+    for onset in range(200, 20_000, 500):
+        pulse[onset : onset + 4] = np.c_[np.exp(-t / 3), np.sin(t)] * rng.uniform(0.8, 1.2, 2)
+    added = 100 * glitches(rng, clean.shape, 0.0005)
+    fit = PiecewiseFastICA().fit(clean + 500 * pulse @ rng.normal(size=(2, 16)) + added)
+    assert set_aside(fit, len(clean))[added.any(axis=1)].all()
+    assert not set_aside(fit, len(clean))[pulse.any(axis=1)].any()
+
+
+@pytest.mark.parametrize("n_steady", [0, 2])
+def test_one_utterance_in_quiet_noise_is_the_signal(n_steady):
+    _, sources, mixing = mixture(30_000, ["laplace"] * (3 + n_steady))
+    sources[np.r_[:5000, 6200:30_000], :3] = 0
+    data = sources @ mixing.T + 1e-3 * np.random.default_rng(0).normal(size=sources.shape)
+    assert worst_correlation(sources, PiecewiseFastICA().fit_transform(data)) > 0.97
+
+
+@needs_recordings
+@may_have_outliers
+def test_movements_in_eeg():
+    clean = eeg()[:60_000]
+    spoiled = clean + 300 * bursts(np.random.default_rng(0), clean.shape, 10, 160)
+    reference, found = (PiecewiseFastICA().fit(Z).transform(clean) for Z in (clean, spoiled))
+    assert np.sum(np.abs(match_components(reference, found)[1]) > 0.9) >= 42
+
+
+@needs_recordings
+@may_have_outliers
+def test_clean_eeg_pays_little():
+    fits = (PiecewiseFastICA(robust=robust).fit(eeg()) for robust in (False, True))
+    plain, robust = (mutual_information_reduction(fit.components_, eeg()) for fit in fits)
+    assert robust > plain - 0.07
