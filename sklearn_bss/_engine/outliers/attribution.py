@@ -7,7 +7,7 @@ from ..data.tiles import Sums, Tile
 from .bulk import FAR
 from .events import Events
 from .outputs import Outputs
-from .recurrence import ORDINARY, source_directions
+from .recurrence import ORDINARY, accidental_share, source_directions
 
 CHANCE = 0.01  # Odd rows are outliers if chance accounts for less than this share of them.
 
@@ -26,11 +26,10 @@ def are_unexplained(rows: Rows, events: Events, outputs: Outputs) -> np.ndarray:
     numbers, source, lengths = map(np.concatenate, rows.within(events.spans).sum(kernel))
     is_far = ~(lengths[:, 0] < FAR)  # NaN, from overflow, is far and odd.
     is_odd = is_far & ~(lengths[:, 1] < ORDINARY)
-    is_odd &= _share_of_chance(source, lengths, is_odd, events.tail, rows.n_rows) < CHANCE
-    # In few dimensions, some of many glitches point along a source by accident. Each dimension
-    # after the first at least halves their share.
-    is_along = is_far & ~is_odd
-    is_odd |= is_along & (np.bincount(source, is_along)[source] < is_odd.sum() * 0.5 ** (k - 1))
+    if 2 * is_odd.sum() <= is_far.sum() + 1:  # Peaks meet less often than they come alone.
+        is_odd &= _share_of_chance(source, lengths, is_odd, events.tail, rows.n_rows) < CHANCE
+    is_along, by_accident = is_far & ~is_odd, is_odd.sum() * accidental_share(k)
+    is_odd |= is_along & (np.bincount(source, is_along)[source] < by_accident)
     return np.diff(np.searchsorted(numbers[is_odd], events.spans))[:, 0] > 0
 
 

@@ -15,7 +15,7 @@ from ..solve.start import first_matrix
 from ..sources.histograms import measure_histograms
 from .bulk import bulk_limit
 
-LEAK = 4.0  # N times the cube's leak between two Laplace sources, with room for chance.
+LEAK = 12.0  # N times the cube's leak from a heavy-tailed source is about 3, and seldom this.
 
 
 class Outputs(NamedTuple):

@@ -19,6 +19,11 @@ def lies_along(y: np.ndarray, power_along: np.ndarray) -> np.ndarray:
     return (1 - 1e-12) * np.vecdot(y, y) - power_along < ORDINARY**2  # To within rounding.
 
 
+def accidental_share(n_outputs: int) -> float:
+    """The most of many glitches that lie along one direction. Each dimension at least halves it."""
+    return 0.5 ** (n_outputs - 1)
+
+
 def source_directions(rows: Rows, events: Events, outputs: Outputs) -> list[np.ndarray]:
     """An orthonormal basis, in the outputs' coordinates, for each source of far events."""
     values, event_of_row = _samples_of_highest(rows, events)
@@ -39,11 +44,12 @@ def source_directions(rows: Rows, events: Events, outputs: Outputs) -> list[np.n
     chosen = _along_outputs(y[peaks], is_open * (explains.sum(axis=1) - 1), outputs)
     is_open &= ~explains[chosen].any(axis=0)
     can_recur = ~_are_faults(values[peaks], y[peaks], outputs)
-    # There are no more sources than outputs, so one of them makes at least an even share of the
-    # events. Glitches, if they are many, agree by chance too; but less often than that.
+    # There are no more sources than outputs, so one of them makes about an even share of the
+    # events at least.
+    least_share = max(1 / (len(outputs.W) + 1), accidental_share(len(outputs.W)))
     while True:
         partners = (explains & is_open & can_recur).sum(axis=1) * can_recur
-        if partners.max() < max(LEAST_EVENTS, is_open.sum() / (len(outputs.W) + 1)):
+        if partners.max() < max(LEAST_EVENTS, least_share * is_open.sum()):
             return [bases[event] for event in chosen]
         chosen.append(int(partners.argmax()))
         is_open &= ~explains[chosen[-1]]
@@ -71,10 +77,14 @@ def _basis(y: np.ndarray, max_rank: int) -> np.ndarray:
 
 
 def _along_outputs(peaks: np.ndarray, partners: np.ndarray, outputs: Outputs) -> list[int]:
-    """For each output, the event with most partners that is along it, to within the leak."""
-    own = peaks[:, : len(outputs.W)].T ** 2
-    support = partners * lies_along(peaks, own + outputs.leak * np.vecdot(peaks, peaks))
-    return [int(each.argmax()) for each in support if each.max() > 0]
+    """Repeated events that are along an output, to within its leak, show its direction better.
+
+    The one with most partners is taken for each, and so is the highest, which is the most precise.
+    """
+    power, own = np.vecdot(peaks, peaks), peaks[:, : len(outputs.W)].T ** 2
+    is_along = lies_along(peaks, own + outputs.leak * power) & (partners > 0)
+    best = [(merit * each).argmax() for each in is_along if each.any() for merit in (partners, power)]
+    return np.unique(best).tolist()
 
 
 def _are_faults(values: np.ndarray, y: np.ndarray, outputs: Outputs) -> np.ndarray:

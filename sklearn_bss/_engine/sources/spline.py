@@ -9,6 +9,7 @@ import numpy as np
 
 from . import grid
 from .histograms import Histograms
+from .knees import choose_knees, huber_statistics
 from .nonlinearities import Learned
 
 PIECES_PER_CUBE_ROOT, MAX_PIECES = 1.3, 16
@@ -22,7 +23,20 @@ def learn_scores(histograms: Histograms) -> Learned:
     mass, scale, n = histograms.mass @ grid.blur(BLUR), histograms.scale, histograms.n_samples
     blocks = [slice(first, first + BLOCK) for first in range(0, len(mass), BLOCK)]
     values = np.vstack([_fit(mass[block], scale[block, None], n) for block in blocks])
+    # The true score of a source that is mostly one value is blind to any sample that an error
+    # moves off that value. One knee is not, and is convex.
+    atom = (histograms.mass[:, 1:] + histograms.mass[:, :-1]).max(axis=1)
+    if (is_mostly_one := (atom > 0.5) & (scale < grid.USUAL_SCALE)).any():
+        values[is_mostly_one] = _best_huber(histograms)[is_mostly_one]
     return Learned(scale, values)
+
+
+def _best_huber(histograms: Histograms) -> np.ndarray:
+    """Its values at the edges of the bins, scaled to E[y g] = 1."""
+    theta = choose_knees(histograms)[0]
+    covariance = np.maximum(huber_statistics(histograms, theta).covariance, 1e-6)
+    edges = histograms.scale[:, None] * grid.EDGES
+    return edges.clip(-theta[:, None], theta[:, None]) / covariance[:, None]
 
 
 def _knots(mass: np.ndarray, n_samples: float) -> np.ndarray:
