@@ -30,6 +30,7 @@ def peer():
 
 
 @peer_may_not_converge
+@may_have_outliers
 def test_bach_jordan():
     rng = np.random.default_rng(0)
     problems = [mixture(2000, rng.choice(BACH_JORDAN, 8), seed) for seed in range(20)]

@@ -8,17 +8,16 @@ import numpy as np
 
 from .data.rows import Rows
 from .data.threads import tile_threads
-from .data.whitened import Whitened
 from .diagnostics.gaussianity import identifiable
 from .model import Diagnostics, Model, canonical_order, in_columns
 from .outliers.verdict import Cleaned, set_outliers_aside
 from .prepare.reduction import Reduction, check_component_limit
 from .prepare.whitening import accept_as_white, whiten
 from .solve.iterate import Iterate
-from .solve.loop import Progress, below, run
-from .solve.precision import FLOAT32_TOL, whitened_rows
+from .solve.loop import Progress
+from .solve.precision import solve_to, whitened_rows
 from .solve.problem import Algorithm, Problem
-from .solve.refine import refine
+from .solve.refine import Solution
 from .solve.start import Start, first_matrix, warm_start
 from .solve.warm_up import warm_up
 from .sources.histograms import Histograms, measure_histograms
@@ -53,37 +52,30 @@ def fit(
     rows: Rows, algorithm: Algorithm, settings: Settings, monitor: Monitor = lambda _: False
 ) -> Fit:
     def watch(problem: Problem, iterate: Iterate) -> bool:
-        return monitor(partial(_conclude, cleaned, start, problem, iterate, progress))
+        return monitor(
+            partial(_conclude, cleaned, start, progress, Solution(problem, iterate, None, None))
+        )
 
     settings.reduction.check_size(rows.n_rows, rows.n_columns)
-    progress, tol = Progress(settings.max_iter, watch), settings.tol
+    progress = Progress(settings.max_iter, watch)
     with tile_threads():
         cleaned = _whiten_and_clean(rows, settings)
-        rows, whitening, _ = cleaned
+        _, whitening, outlier_spans = cleaned
 
-        W = first_matrix(settings.w_init, settings.random_state, whitening.n_components)
+        W = first_matrix(settings.w_init, settings.random_state, whitening)
         start = Start(W, algorithm.sources)
-        start = warm_up(rows, whitening, algorithm, start, settings.max_iter, settings.memory)
+        start = warm_up(
+            rows, outlier_spans, whitening, algorithm, start, settings.max_iter, settings.memory
+        )
 
-        precision = "float64" if algorithm.is_plain else "float32"
-        data = whitened_rows(rows, whitening, precision, settings.memory)
+        precision = "float32" if start.is_firm else "float64"
+        data = whitened_rows(cleaned.rows, whitening, precision, settings.memory)
         start = warm_start(data, algorithm, start, progress)
 
-        is_rough = data.precision == "float32"
-        target = max(0.95 * tol, FLOAT32_TOL) if is_rough else tol
         problem = Problem(data, algorithm.constraint, start.sources)
-        problem, iterate, state, histograms = refine(
-            problem, algorithm.solver, start, target, progress
-        )
-        if is_rough and (iterate.residual > 0.95 * tol or tol < FLOAT32_TOL):
-            exact = problem._replace(
-                data=Whitened(rows, whitening.mean, whitening.leading, "float64", False)
-            )
-            iterate = run(
-                exact, algorithm.solver, exact.evaluate(iterate.W), progress, below(tol), state
-            )[0]
+        solution = solve_to(settings.tol, problem, algorithm.solver, start, progress)
 
-        return _conclude(cleaned, start, problem, iterate, progress, histograms)
+        return _conclude(cleaned, start, progress, solution)
 
 
 def _whiten_and_clean(rows: Rows, settings: Settings) -> Cleaned:
@@ -94,16 +86,9 @@ def _whiten_and_clean(rows: Rows, settings: Settings) -> Cleaned:
     return Cleaned(rows, whitening)
 
 
-def _conclude(
-    cleaned: Cleaned,
-    start: Start,
-    problem: Problem,
-    iterate: Iterate,
-    progress: Progress,
-    earlier: Histograms | None = None,
-) -> Fit:
+def _conclude(cleaned: Cleaned, start: Start, progress: Progress, solution: Solution) -> Fit:
     """Describe the sources, judge them, and put them in their order."""
-    data, constraint, sources = problem
+    (data, constraint, sources), iterate, _, earlier = solution
     histograms = measure_histograms(data, iterate.W, earlier)
     leaks = constraint.variances(sources, histograms) / data.count
     diagnostics = Diagnostics(np.minimum(leaks, 1).sum(axis=1), identifiable(histograms))

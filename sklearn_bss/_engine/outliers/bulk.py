@@ -13,6 +13,7 @@ BULK = 0.85  # The share of the rows that is trusted. It allows for 10% of fault
 UNUSUAL, FAR = 1.5, 3.0
 MAX_STEPS, SETTLED = 30, 0.5  # The steps end when no variance falls to this share in one.
 LEAST_VARIANCE = 1e-12  # Of the whole's, in a direction that the bulk does not use.
+DISPLACING = 0.1
 
 
 class Bulk(NamedTuple):
@@ -21,7 +22,7 @@ class Bulk(NamedTuple):
     centre: np.ndarray
     matrix: np.ndarray
     radius: float  # In its own standard deviations.
-    is_dwarfed: bool  # Whether far rows swamp some direction, and so may hide others.
+    may_hide_others: bool  # Whether far rows have kept some direction out of sight.
 
 
 def find_bulk(whitening: Whitening, sample: LocalRows) -> Bulk:
@@ -42,7 +43,9 @@ def find_bulk(whitening: Whitening, sample: LocalRows) -> Bulk:
     radius = max(bulk_limit(squares, weights) ** 0.5, 1)
     centre = whitening.mean + whitening.inverse[:, : len(turn)] @ centre
     matrix = turn.T @ whitening.leading / radius
-    return Bulk(centre, matrix, radius, variances[0] < 10 * LEAST_VARIANCE)
+    # They do so if they swamp the digits, or if they make most of a principal component.
+    is_swamped = variances[0] < (DISPLACING if whitening.is_reduced else 10 * LEAST_VARIANCE)
+    return Bulk(centre, matrix, radius, is_swamped)
 
 
 def bulk_limit(values: np.ndarray, weights: np.ndarray) -> float:

@@ -14,6 +14,9 @@ from .bulk import FAR, UNUSUAL, find_bulk
 
 SAMPLE_ROWS, SAMPLE_PER_SOURCE = 4096, 16
 FADE = 0.25  # Of an event's length, to each side.
+# Real recordings have some events that are barely far. The mildest are left alone, as long as the
+# mean fourth power of their distances stays below a share for each pair of sources.
+MILD, TOLERATED = 7.0, 2e-4
 
 
 class Events(NamedTuple):
@@ -33,7 +36,7 @@ class Events(NamedTuple):
 
 
 def find_events(rows: Rows, whitening: Whitening) -> Events | None:
-    """None if there are no far rows, or too few to move a kurtosis by one."""
+    """None if there are none that could do harm."""
     n_sampled = max(SAMPLE_ROWS, SAMPLE_PER_SOURCE * whitening.n_components)
     bulk = rows.on_sample(n_sampled, partial(find_bulk, whitening))
     centre, matrix = Constant(bulk.centre), Constant(bulk.matrix.T)
@@ -42,20 +45,25 @@ def find_events(rows: Rows, whitening: Whitening) -> Events | None:
         x = centred(tile.values, centre)
         squares = to_host(squared_lengths(times(x, matrix.like(x))))
         is_unusual = squares > UNUSUAL**2
-        fourth = squares**2 * (squares > FAR**2)
-        fourth = fourth.sum() if tile.weights is None else fourth @ to_host(tile.weights)
-        return [tile.numbers_where(is_unusual)], [np.sqrt(squares[is_unusual])], fourth
+        weights = 1.0 if tile.weights is None else to_host(tile.weights)[is_unusual]
+        squares = squares[is_unusual]
+        return [tile.numbers_where(is_unusual)], [np.sqrt(squares)], [weights * squares**2]
 
-    numbers, distances, fourth = rows.sum(kernel)
-    if fourth * bulk.radius**4 < rows.n_rows:
+    numbers, distances, fourths = map(np.concatenate, rows.sum(kernel))
+    if not (distances > FAR).any():
         return None
-    numbers, distances = np.concatenate(numbers), np.concatenate(distances)
     spans = _far_runs(numbers, distances > FAR, rows.X.shape[0])
-    bounds = np.searchsorted(numbers, spans)
-    peaks = np.array([first + distances[first:stop].argmax() for first, stop in bounds])
+    members = [slice(*bounds) for bounds in np.searchsorted(numbers, spans)]
+    peaks = np.array([each.start + distances[each].argmax() for each in members])
+    harms = np.where(distances[peaks] < MILD, [fourths[each].sum() for each in members], np.inf)
+    order = harms.argsort()
+    tolerated = TOLERATED * whitening.n_components**2 * rows.n_rows
+    harmful = np.sort(order[harms[order].cumsum() > tolerated])
+    if not len(harmful):
+        return None
+    spans, peaks = spans[harmful], peaks[harmful]
     tail = distances[~is_within(numbers, spans)]
-    may_hide_others = bulk.is_dwarfed or whitening.is_reduced
-    return Events(spans, numbers[peaks], distances[peaks], tail, may_hide_others)
+    return Events(spans, numbers[peaks], distances[peaks], tail, bulk.may_hide_others)
 
 
 def _far_runs(numbers: np.ndarray, is_far: np.ndarray, n_rows: int) -> np.ndarray:

@@ -53,7 +53,7 @@ def separate_bulk(whitening: Whitening, sample: LocalRows) -> Outputs:
     k = whitening.n_components
     data = Whitened(sample, whitening.mean, whitening.leading, "float64", keep=True)
     root = data.rewhiten(whitening.inverse[:, :k])
-    W = cubic_start(data, first_matrix(None, 0, k), Progress(max_iter=100)).W
+    W = cubic_start(data, first_matrix(None, 0, whitening), Progress(max_iter=100))[0]
     histograms = measure_histograms(data, W)
     gaussian = is_gaussian(histograms)
     if root is not None:

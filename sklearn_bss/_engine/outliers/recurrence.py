@@ -83,7 +83,9 @@ def _along_outputs(peaks: np.ndarray, partners: np.ndarray, outputs: Outputs) ->
     """
     power, own = np.vecdot(peaks, peaks), peaks[:, : len(outputs.W)].T ** 2
     is_along = lies_along(peaks, own + outputs.leak * power) & (partners > 0)
-    best = [(merit * each).argmax() for each in is_along if each.any() for merit in (partners, power)]
+    best = [
+        (merit * each).argmax() for each in is_along if each.any() for merit in (partners, power)
+    ]
     return np.unique(best).tolist()
 
 

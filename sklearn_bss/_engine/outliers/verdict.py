@@ -32,38 +32,44 @@ def set_outliers_aside(rows: Rows, whitening: Whitening, reduction: Reduction) -
     if rows.count < MIN_ROWS_PER_SOURCE * whitening.n_components:
         return everything  # Too few rows to say what is ordinary.
     with np.errstate(all="ignore"):  # A glitch may be of any size, and overflow counts as far.
-        events, bulk = _peel(everything, reduction)
+        events, bulk = _peel(rows, whitening, reduction)
         if events is None:
             return everything
-        n_sampled = rows_for_a_start(bulk.whitening.n_components)
-        outputs = bulk.rows.on_sample(n_sampled, partial(separate_bulk, bulk.whitening))
+        n_sampled = rows_for_a_start(bulk.n_components)
+        outputs = rows.without(events.spans).on_sample(n_sampled, partial(separate_bulk, bulk))
         if _have_room(events, outputs, whitening):
             return everything
         spans = events.spans[are_unexplained(rows, events, outputs)]
-    if len(spans) in (0, len(events.spans)):
-        return bulk if len(spans) else everything
+    if not len(spans):
+        return everything
     kept = rows.without(spans)
     return Cleaned(kept, whiten(kept, reduction), spans)
 
 
-def _peel(everything: Cleaned, reduction: Reduction) -> tuple[Events | None, Cleaned]:
-    """All far events, and the rows without them."""
-    events, bulk = None, everything
+def _peel(
+    rows: Rows, whitening: Whitening, reduction: Reduction
+) -> tuple[Events | None, Whitening]:
+    """All far events, and the whitening of a sample of the other rows."""
+    events, rest = None, rows
     for _ in range(MAX_LAYERS):
-        found = find_events(bulk.rows, bulk.whitening)
+        found = find_events(rest, whitening)
         if found is None:
             break
         found = found if events is None else events.joined(found)
-        rest = everything.rows.without(found.spans)
-        if rest.n_rows < everything.rows.n_rows / 2:
+        rest = rows.without(found.spans)
+        if rest.n_rows < rows.n_rows / 2:
             break  # The events are the data.
+        n_sampled = rows_for_a_start(whitening.n_components)
         try:
-            events, bulk = found, Cleaned(rest, whiten(rest, reduction), found.spans)
+            events, whitening = (
+                found,
+                rest.on_sample(n_sampled, partial(whiten, reduction=reduction)),
+            )
         except NoVarianceError:
             break  # So they are, too, if all else is silence.
         if not events.may_hide_others:
             break
-    return events, bulk
+    return events, whitening
 
 
 def _have_room(events: Events, outputs: Outputs, whole: Whitening) -> bool:

@@ -14,6 +14,9 @@ from .rank import SINGLE_FLOOR, within_rank
 from .reduction import Reduction, leading_turn, tie_breaker
 from .truncated import RESOLVED, leading_axes
 
+# Rounding chooses the axes of rows that are white already, as after a PCA. So we keep its own.
+TIED = 1 - 1e-4
+
 
 class Whitening(NamedTuple):
     """Rows of `matrix` past `n_components` whiten the directions that are left out."""
@@ -63,6 +66,8 @@ def whiten(rows: Rows, reduction: Reduction) -> Whitening:
     axes = within_rank(rows, covariance, every, reduction.rank_tol)
     dropped = every.sizes[~np.isin(every.sizes, axes.sizes)]
     whitening = _along(axes, covariance)._replace(rounding=dropped.max(initial=SINGLE_FLOOR))
+    if len(axes.sizes) == rows.n_columns and axes.sizes[-1] > TIED * axes.sizes[0]:
+        whitening = whitening.turned(_signed(axes.vectors), rows.n_columns)
     rounding = covariance.resolution * np.abs(covariance.mean) * covariance.inverse_deviation
     if len(axes.sizes) < rows.n_columns <= rows.n_rows and rounding.max() > SINGLE_FLOOR:
         whitening = _polished(

@@ -13,7 +13,7 @@ from ..sources.histograms import Histograms
 from ..sources.models import SourceModel
 from ..sources.moments import Moments
 from . import asymptotics
-from .hessian import FLOOR, solve_pairs
+from .hessian import solve_pairs
 from .iterate import Iterate, make_iterate
 
 
@@ -37,7 +37,7 @@ class Constraint(ABC):
         """The gradient and the curvature, from the moments of g without its linear part."""
 
     @abstractmethod
-    def divide(self, gradient: np.ndarray, h: np.ndarray, unit: float) -> np.ndarray:
+    def divide(self, gradient: np.ndarray, h: np.ndarray, floor: np.ndarray) -> np.ndarray:
         """Divide by the pairwise Hessian, given output k's curvature h[k, l] along output l."""
 
     @abstractmethod
@@ -77,8 +77,8 @@ class Symmetric(Orthogonal):
         cross = weights[:, None] * moments.cross
         return make_iterate(W, moments, weights, cross - cross.T, curvature, 2 * curvature.max())
 
-    def divide(self, gradient: np.ndarray, h: np.ndarray, unit: float) -> np.ndarray:
-        return gradient / np.maximum(np.abs(h + h.T), FLOOR * unit)
+    def divide(self, gradient: np.ndarray, h: np.ndarray, floor: np.ndarray) -> np.ndarray:
+        return gradient / np.maximum(np.abs(h + h.T), floor)
 
     def variances(self, sources: SourceModel, histograms: Histograms) -> np.ndarray:
         return asymptotics.symmetric(histograms.describe(sources.nonlinearity), sources.weights)
@@ -97,8 +97,8 @@ class Deflation(Orthogonal):
         gradient = np.triu(weights[:, None] * moments.cross, 1)
         return make_iterate(W, moments, weights, gradient, curvature, curvature.max())
 
-    def divide(self, gradient: np.ndarray, h: np.ndarray, unit: float) -> np.ndarray:
-        return gradient / np.maximum(np.abs(h), FLOOR * unit)
+    def divide(self, gradient: np.ndarray, h: np.ndarray, floor: np.ndarray) -> np.ndarray:
+        return gradient / np.maximum(np.abs(h), floor)
 
     def variances(self, sources: SourceModel, histograms: Histograms) -> np.ndarray:
         statistics = histograms.describe(sources.nonlinearity)
@@ -126,8 +126,8 @@ class Unconstrained(Constraint):
         curvature = weights * moments.slope + linear
         return make_iterate(W, moments, weights, gradient, curvature, np.abs(curvature - 1).max())
 
-    def divide(self, gradient: np.ndarray, h: np.ndarray, unit: float) -> np.ndarray:
-        return solve_pairs(gradient, h, FLOOR * unit)
+    def divide(self, gradient: np.ndarray, h: np.ndarray, floor: np.ndarray) -> np.ndarray:
+        return solve_pairs(gradient, h, floor)
 
     def variances(self, sources: SourceModel, histograms: Histograms) -> np.ndarray:
         return asymptotics.natural_gradient(sources.normalised(histograms)[0])

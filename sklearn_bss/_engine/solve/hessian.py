@@ -8,6 +8,15 @@ import numpy as np
 from .iterate import Iterate
 
 FLOOR = 0.003  # Of a pair's curvature, which is nil between two Gaussian outputs.
+# Far from a solution the floor rises with the gradient, so that a flat pair turns no further than
+# about the inverse of this. Its wild steps would slow all the others, and amplify rounding.
+DAMPING = 2.0
+
+
+def floors(iterate: Iterate) -> np.ndarray:
+    """The least curvature to assume for each pair."""
+    lengths = np.sqrt(np.vecdot(iterate.gradient, iterate.gradient))
+    return FLOOR * iterate.gradient_unit + DAMPING * (lengths[:, None] + lengths)
 
 
 def coupling_excess(iterate: Iterate) -> np.ndarray | None:
@@ -24,7 +33,7 @@ def curvatures(iterate: Iterate, excess: np.ndarray | None = None) -> np.ndarray
     return h if excess is None else h + (iterate.weights * iterate.moments.slope)[:, None] * excess
 
 
-def solve_pairs(gradient: np.ndarray, h: np.ndarray, floor: float) -> np.ndarray:
+def solve_pairs(gradient: np.ndarray, h: np.ndarray, floor: np.ndarray | float) -> np.ndarray:
     """Divide each pair of entries by [[h_kl, 1], [1, h_lk]], raised to be positive definite."""
     least_eigenvalue = (h + h.T - np.sqrt((h - h.T) ** 2 + 4)) / 2
     h = h + np.maximum(floor - least_eigenvalue, 0)

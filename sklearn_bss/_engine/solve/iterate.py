@@ -19,7 +19,13 @@ class Iterate(NamedTuple):
     gradient: np.ndarray  # (m, m): the relative gradient, of the objective at (I + E) W in E.
     curvature: np.ndarray  # (m,): each output's share of the Hessian, for independent outputs.
     gradient_unit: float  # Below one when g is so nearly linear that every gradient is small.
-    residual: float  # What `tol` bounds.
+    size: float  # The gradient's largest entry, scaled back as above.
+    flatness: float = np.inf  # What a solver may offer in its place, where it shrinks slowly.
+
+    @property
+    def residual(self) -> float:
+        """What `tol` bounds."""
+        return min(self.size, self.flatness)
 
 
 def make_iterate(

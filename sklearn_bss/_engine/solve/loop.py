@@ -3,10 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import isfinite
-from typing import Any
+from typing import Any, NamedTuple
 
 from .iterate import Iterate
 from .problem import Problem, Solver
+
+
+class Goal(NamedTuple):
+    """An iterate is done when either of its measures is below its bound."""
+
+    size: float
+    flatness: float
+
+    def __call__(self, iterate: Iterate) -> bool:
+        return iterate.size < self.size or iterate.flatness < self.flatness
 
 
 @dataclass
@@ -45,7 +55,3 @@ def run(
         if progress.monitor is not None and progress.monitor(problem, iterate):
             progress.stopped = True
     return iterate, state
-
-
-def below(tol: float) -> Callable[[Iterate], bool]:
-    return lambda iterate: iterate.residual < tol

@@ -7,7 +7,7 @@ import numpy as np
 from ..data.whitened import Whitened
 from ..sources.models import SourceModel
 from .constraints import Constraint
-from .hessian import curvatures
+from .hessian import curvatures, floors
 from .iterate import Iterate
 
 
@@ -25,7 +25,7 @@ class Problem(NamedTuple):
         self, iterate: Iterate, gradient: np.ndarray, excess: np.ndarray | None = None
     ) -> np.ndarray:
         """Divide a gradient by the pairwise Hessian at `iterate`."""
-        return self.constraint.divide(gradient, curvatures(iterate, excess), iterate.gradient_unit)
+        return self.constraint.divide(gradient, curvatures(iterate, excess), floors(iterate))
 
 
 class Solver(Protocol):

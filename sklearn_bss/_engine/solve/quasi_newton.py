@@ -11,10 +11,16 @@ from .hessian import coupling_excess
 from .iterate import Iterate
 from .line_search import descend, limited
 from .problem import Problem
+from .snapping import snapped
 
 MEMORY = 12  # Steps.
 SLOW = 0.3  # A step that leaves more of the residual than this shows that outputs are dependent.
 COUPLING_PERIOD = 4  # The coupling costs half a pass more, and changes slowly.
+WINDOW = 3  # Steps over which progress is judged, since single ones are erratic.
+# Sampling noise alone is worth half a nat of log-likelihood for each pair of outputs. At a tol of
+# 1e-4, steps that gain a hundredth of that are taken to have arrived.
+FLATNESS_UNIT = 1e-4 / 0.005**0.5
+RESTART_STEPS = 16  # Then W is snapped. The secants go too, as they hold the rounding errors.
 
 
 class Secant(NamedTuple):
@@ -27,6 +33,9 @@ class State(NamedTuple):
     secants: tuple[Secant, ...] = ()
     excess: np.ndarray | None = None  # See `coupling_excess`.
     slow_steps: int = 0
+    gains: tuple[float, ...] = ()  # How far the latest steps lowered the objective,
+    sizes: tuple[float, ...] = ()  # and the size of the gradient before each.
+    age: int = 0  # The steps since the last restart.
 
 
 class QuasiNewton:
@@ -36,7 +45,11 @@ class QuasiNewton:
     def step(
         self, problem: Problem, iterate: Iterate, state: State
     ) -> tuple[Iterate, State] | None:
-        secants, excess, slow_steps = state
+        if state.age >= RESTART_STEPS:
+            W = problem.constraint.nearest(snapped(iterate.W, iterate.size))
+            iterate = problem.evaluate(W, coupled=True)
+            state = state._replace(secants=(), excess=coupling_excess(iterate), age=0)
+        secants, excess, slow_steps, gains, sizes, age = state
         step = limited(_direction(problem, iterate, state))
         coupled = slow_steps % COUPLING_PERIOD == 1
         found = descend(problem, iterate, step, coupled)
@@ -48,8 +61,22 @@ class QuasiNewton:
         has_same_signs = (new.weights * iterate.weights).min() > 0
         if product > 0 and has_same_signs:
             secants = (*secants[1 - MEMORY :], Secant(step, change, product))
-        slow_steps += coupled or new.residual > SLOW * iterate.residual
-        return new, State(secants, coupling_excess(new) if coupled else excess, slow_steps)
+        slow_steps += coupled or new.size > SLOW * iterate.size
+        gains = (*gains[1 - WINDOW :], max(-problem.constraint.rise(iterate, new), 0))
+        sizes = (*sizes[1 - WINDOW :], iterate.size)
+        if len(gains) == WINDOW and new.size > SLOW**2 * sizes[0]:
+            new = new._replace(flatness=_flatness(problem, new, gains))
+        excess = coupling_excess(new) if coupled else excess
+        return new, State(secants, excess, slow_steps, gains, sizes, age + 1)
+
+
+def _flatness(problem: Problem, iterate: Iterate, gains: tuple[float, ...]) -> float:
+    """The root of a step's gain in log-likelihood for each pair of outputs, on the scale of tol."""
+    nats = sum(gains) / len(gains) * problem.sources.nats_per_cost
+    if not problem.sources.adapts:  # A fixed g has no natural size, and may be nearly linear.
+        nats /= iterate.gradient_unit
+    n_pairs = len(iterate.W) * (len(iterate.W) - 1) / 2
+    return FLATNESS_UNIT * (nats * problem.data.count / n_pairs) ** 0.5
 
 
 def _direction(problem: Problem, iterate: Iterate, state: State) -> np.ndarray:

@@ -5,9 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.whitened import Whitened
+from ..diagnostics.gaussianity import identifiable
+from ..linalg import unit_rows
+from ..prepare.whitening import Whitening
 from ..sources.histograms import Histograms, measure_histograms
 from ..sources.models import SourceModel
-from .cubic import MAX_STEPS, cubic_start, is_settled
+from .cubic import MAX_STEPS, Settling, cubic_start
 from .loop import Progress, run
 from .problem import Algorithm, Problem
 from .untangle import untangle
@@ -20,14 +23,18 @@ class Start(NamedTuple):
     sources: SourceModel
     is_warm: bool = False  # Whether W separates roughly.
     histograms: Histograms | None = None  # Of the first separation, if the sources adapt.
-    faint: np.ndarray | None = None  # The outputs that a sample could not tell from Gaussian.
+    has_faint_outputs: bool = False  # Which a sample could not tell from Gaussian.
     state: Any = None  # The solver's.
+    is_firm: bool = False  # Whether W lies in a well so steep that rounding cannot lead it away.
 
 
-def first_matrix(w_init: np.ndarray | None, random_state: Any, size: int) -> np.ndarray:
+def first_matrix(w_init: np.ndarray | None, random_state: Any, whitening: Whitening) -> np.ndarray:
+    size = whitening.n_components
     if w_init is None:
         # Not the identity, which is a saddle point for symmetric data such as a factorial design.
-        return np.random.default_rng(random_state).standard_normal((size, size))
+        # It is drawn for the columns, so that similar data start alike even if their axes differ.
+        axes = unit_rows(whitening.inverse[:, :size].T / whitening.units)
+        return np.random.default_rng(random_state).standard_normal(axes.shape) @ axes.T
     if w_init.shape != (size, size):
         raise ValueError(
             f"w_init must have shape ({size}, {size}), for the {size} components that are kept; "
@@ -43,12 +50,12 @@ def warm_start(data: Whitened, algorithm: Algorithm, start: Start, progress: Pro
         return _plain_start(data, algorithm, start, progress)
     if start.is_warm:
         return _with_faint_outputs_restarted(data, start, progress)
-    cubic = cubic_start(data, start.W, progress)
-    start = start._replace(W=cubic.W, is_warm=True)
-    if len(cubic.W) == 1 or progress.is_over:
+    W, kurtosis = cubic_start(data, start.W, progress)
+    start = start._replace(W=W, is_warm=True)
+    if len(W) == 1 or progress.is_over:
         return start
-    if start.sources.can_adapt(data.count, len(cubic.W)):
-        W = untangle(data, cubic.W, kurtosis=cubic.curvature)
+    if start.sources.can_adapt(data.count, len(W)):
+        W = untangle(data, W, kurtosis)
         histograms = measure_histograms(data, W)
         start = Start(W, start.sources.suited_to(data, W, histograms), True, histograms)
     return _most_accurate_first(data, start) if algorithm.constraint.is_ordered else start
@@ -59,17 +66,20 @@ def _plain_start(data: Whitened, algorithm: Algorithm, start: Start, progress: P
     if start.sources.adapts:  # Histograms of mixtures would choose knees at random.
         problem = Problem(data, algorithm.constraint, start.sources)
         first = problem.evaluate(W)
-        W = run(problem, algorithm.solver, first, progress, is_settled, max_steps=MAX_STEPS)[0].W
+        W = run(problem, algorithm.solver, first, progress, Settling(), max_steps=MAX_STEPS)[0].W
     return start._replace(W=W)
 
 
 def _with_faint_outputs_restarted(data: Whitened, start: Start, progress: Progress) -> Start:
-    """More rows may show sources among the outputs that looked Gaussian in fewer."""
-    if start.faint is None or not start.faint.any():
+    """Outputs that more rows still cannot tell from Gaussian may be mixtures of faint sources."""
+    if not start.has_faint_outputs:
         return start
-    W, cubic = start.W.copy(), cubic_start(data, start.W[start.faint], Progress(progress.max_iter))
-    adapts = start.sources.adapts
-    W[start.faint] = untangle(data, cubic.W, kurtosis=cubic.curvature) if adapts else cubic.W
+    is_faint = ~identifiable(measure_histograms(data, start.W, start.histograms))
+    if not is_faint.any():
+        return start
+    faint, kurtosis = cubic_start(data, start.W[is_faint], Progress(progress.max_iter))
+    W = start.W.copy()
+    W[is_faint] = untangle(data, faint, kurtosis) if start.sources.adapts else faint
     return start._replace(W=W)
 
 

@@ -3,31 +3,47 @@
 import numpy as np
 
 from ..data.whitened import Whitened
+from ..sources.dependence import LIGHT_KURTOSIS
 from ..sources.histograms import measure_histograms
 from ..sources.models import LearnedScores
 from .constraints import Symmetric
-from .loop import Progress, below, run
+from .cubic import SHORT_TURN
+from .loop import Goal, Progress, run
 from .pairs import turn_pairs
 from .problem import Problem
 from .quasi_newton import QuasiNewton
+from .snapping import snapped_turn
 
-FAINT_KURTOSIS = 0.5  # The cube may have left outputs with less than this mixed.
+FAINT_KURTOSIS = 2.0  # The cube may have left outputs with less than this mixed,
+NO_KURTOSIS = 0.5  # and it cannot see those with less than this at all.
 # Smooth scores come first: sharp ones have false minima, most of all for discrete sources.
 SMOOTHINGS, STEPS = (0.7, 0.6, 0.5, 0.4, 0.3, 0.2), 5
 
 
 def untangle(data: Whitened, W: np.ndarray, kurtosis: np.ndarray) -> np.ndarray:
-    """Turn pairs, and follow learned scores, for as long as either finds more to separate."""
-    W, is_tangled = turn_pairs(data, W)
-    is_tangled |= bool(np.sum(np.abs(kurtosis) < FAINT_KURTOSIS) > 3)
+    """Turn pairs; then, among the doubtful outputs, follow learned scores while they find more."""
+    is_free = kurtosis > LIGHT_KURTOSIS  # The others are pure, though they may be dependent.
+    if is_free.sum() < 2:
+        return W
+    W, is_faint = W.copy(), np.abs(kurtosis) < FAINT_KURTOSIS
+    is_turned, is_tied = np.zeros((2, len(W)), dtype=bool)
+    W[is_free], is_turned[is_free], is_tied[is_free] = turn_pairs(data, W[is_free])
+    # Heavy-tailed outputs of real recordings are always tied, by being loud together.
+    is_mixed, is_doubtful = is_turned | (is_tied & is_faint), is_turned | (is_faint & is_free)
+    if is_doubtful.sum() > 2 and (is_mixed.any() or np.sum(np.abs(kurtosis) < NO_KURTOSIS) > 3):
+        W[is_doubtful] = _follow_scores(data, W[is_doubtful])
+    return W
+
+
+def _follow_scores(data: Whitened, W: np.ndarray) -> np.ndarray:
+    """Three or more sources can be mixed so that no turn of one pair helps."""
     for smoothing in SMOOTHINGS:
-        if not is_tangled or len(W) == 2:
-            break
-        # Three or more sources can be mixed so that no turn of one pair helps.
         sources = LearnedScores().fitted_to(measure_histograms(data, W).with_noise(smoothing))
         problem = Problem(data, Symmetric(), sources)
         start = problem.evaluate(W)
-        end = run(problem, QuasiNewton(), start, Progress(STEPS), below(0))[0]
-        W, is_tangled = turn_pairs(data, end.W)
-        is_tangled |= any(end.curvature > 1.5 * start.curvature + 0.03)  # A source is emerging.
+        end = run(problem, QuasiNewton(), start, Progress(STEPS), Goal(0, 0))[0]
+        W, is_turned, is_tied = turn_pairs(data, snapped_turn(end.W, W, SHORT_TURN))
+        is_emerging = end.curvature > 1.5 * start.curvature + 0.03
+        if not (is_turned | is_tied | is_emerging).any():
+            break
     return W

@@ -9,8 +9,8 @@ from ..data.tiles import ONE_TILE
 from ..diagnostics.gaussianity import identifiable
 from ..prepare.whitening import Whitening
 from ..sources.histograms import measure_histograms
-from .loop import Progress
-from .precision import FLOAT32_TOL, whitened_rows
+from .loop import Goal, Progress
+from .precision import whitened_rows
 from .problem import Algorithm, Problem
 from .refine import refine
 from .start import Start, warm_start
@@ -18,6 +18,8 @@ from .start import Start, warm_start
 MIN_SAMPLE, SAMPLE_PER_SOURCE, MAX_SAMPLE_ENTRIES = 4096, 128, 2**22
 SAMPLE_GROWTH, SAMPLE_STEPS = 6, 150
 SAMPLE_TOL = 0.3  # In standard errors of the sample's gradient.
+SAMPLE_FLATNESS = 2e-4
+NEWTON_STEPS = 8  # A solution that takes no more steps lies in a well of its own.
 
 
 def rows_for_a_start(n_sources: int) -> int:
@@ -27,16 +29,20 @@ def rows_for_a_start(n_sources: int) -> int:
 
 def warm_up(
     rows: Rows,
+    outlier_spans: np.ndarray,
     whitening: Whitening,
     algorithm: Algorithm,
     start: Start,
     max_iter: int,
     memory: float,
 ) -> Start:
+    """The samples are drawn before the outliers are taken out, so that those barely change them."""
     if algorithm.is_plain:
         return start
     for n_rows in _sample_sizes(rows.n_rows, whitening.n_components):
-        solve = partial(_solve_roughly, whitening, algorithm, start, max_iter, memory)
+        solve = partial(
+            _solve_roughly, outlier_spans, whitening, algorithm, start, max_iter, memory
+        )
         start = rows.on_sample(n_rows, solve)
     return start if algorithm.warm_up_solver is None else start._replace(state=None)
 
@@ -50,6 +56,7 @@ def _sample_sizes(n_rows: int, n_sources: int) -> list[int]:
 
 
 def _solve_roughly(
+    outlier_spans: np.ndarray,
     whitening: Whitening,
     algorithm: Algorithm,
     start: Start,
@@ -57,7 +64,7 @@ def _solve_roughly(
     memory: float,
     sample: Rows,
 ) -> Start:
-    data = whitened_rows(sample, whitening, "float32", memory)
+    data = whitened_rows(sample.without(outlier_spans), whitening, "float64", memory)
     # The sample needs its own whitening: the equations take the covariance to be exactly I.
     root = data.rewhiten(whitening.inverse[:, : whitening.n_components])
     if root is None:
@@ -65,8 +72,10 @@ def _solve_roughly(
     project, progress = algorithm.constraint.nearest, Progress(min(max_iter, SAMPLE_STEPS))
     start = warm_start(data, algorithm, start._replace(W=project(start.W @ root)), progress)
     problem = Problem(data, algorithm.constraint, start.sources)
-    solver, tol = algorithm.warm_up_solver or algorithm.solver, SAMPLE_TOL / data.count**0.5
-    _, iterate, state, histograms = refine(problem, solver, start, max(tol, FLOAT32_TOL), progress)
-    faint = ~identifiable(histograms or measure_histograms(data, iterate.W))
+    solver, n_before = algorithm.warm_up_solver or algorithm.solver, len(progress.residuals)
+    goal = Goal(SAMPLE_TOL / data.count**0.5, SAMPLE_FLATNESS)
+    _, iterate, state, histograms = refine(problem, solver, start, goal, progress)
+    has_faint = not identifiable(histograms or measure_histograms(data, iterate.W)).all()
+    is_firm = len(progress.residuals) - n_before <= NEWTON_STEPS and not has_faint
     W = project(np.linalg.solve(root, iterate.W.T).T)
-    return start._replace(W=W, faint=faint, state=state)
+    return start._replace(W=W, has_faint_outputs=has_faint, state=state, is_firm=is_firm)

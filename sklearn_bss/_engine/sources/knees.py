@@ -61,8 +61,7 @@ def choose_knees(histograms: Histograms, sign: float = 0) -> tuple[np.ndarray, n
     lobe[:, 1:] = (tau[:, 1:] * tau[:, :-1] <= 0).cumsum(axis=1)
     share = (merit / merit[sources, best, None]) ** SHARPNESS * (lobe == lobe[sources, best, None])
     share /= share.sum(axis=1, keepdims=True)
-    # A quarter makes the gradient as large as with one shared knee, so that tol means the same.
-    return share @ KNEES * histograms.scale, np.vecdot(share, weight) / 4
+    return share @ KNEES * histograms.scale, np.vecdot(share, weight)
 
 
 def choose_slopes(huber: Statistics) -> np.ndarray:

@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..data.whitened import Whitened
+from .dependence import locked_in_phase, pause_together
 from .histograms import Histograms, Statistics
 from .knees import choose_knees, one_knee
 from .moments import Moments, measure_moments
-from .nonlinearities import Nonlinearity, PiecewiseLinear
-from .pauses import pause_together
+from .nonlinearities import Learned, Nonlinearity, PiecewiseLinear
 from .spline import learn_scores
 
 MIN_ROWS_PER_SOURCE = 5  # With fewer, a histogram says more of the fit than of the source.
@@ -26,6 +26,7 @@ class SourceModel:
     nonlinearity: Nonlinearity = field(default_factory=lambda: PiecewiseLinear(1.0))
     weights: np.ndarray | float = 1.0  # Of each output's cost, in FastICA.
     adapts: ClassVar[bool] = False
+    nats_per_cost: ClassVar[float] = 1.0  # Roughly, the log-likelihood in a unit of weighted cost.
 
     def moments(self, data: Whitened, W: np.ndarray, coupled: bool) -> Moments:
         """One pass over the rows, for g without its linear part."""
@@ -72,10 +73,12 @@ class BestKnees(SourceModel):
     """For FastICA: Huber's function, with the knee and the weight of least asymptotic error."""
 
     adapts: ClassVar[bool] = True
+    # This makes the gradient as large as with one shared knee, so that tol means the same.
+    nats_per_cost: ClassVar[float] = 4.0
 
     def fitted_to(self, histograms: Histograms) -> SourceModel:
         theta, weights = choose_knees(histograms)
-        return BestKnees(PiecewiseLinear(theta), weights)
+        return BestKnees(PiecewiseLinear(theta), weights / self.nats_per_cost)
 
 
 @dataclass(frozen=True)
@@ -94,15 +97,23 @@ class KneesAndSlopes(SourceModel):
 class LearnedScores(SourceModel):
     """For the natural gradient: a spline estimate of each source's score function."""
 
+    is_locked: np.ndarray | bool = False
     adapts: ClassVar[bool] = True
 
     def suited_to(self, data: Whitened, W: np.ndarray, histograms: Histograms) -> SourceModel:
         # Shared pauses give every histogram a sharp peak, from rows with nothing to separate.
         # A score fitted to that peak only adds noise on the other rows.
-        return KneesAndSlopes() if pause_together(data, W, histograms) else self
+        if pause_together(data, W, histograms):
+            return KneesAndSlopes()
+        return replace(self, is_locked=locked_in_phase(data, W, histograms))
 
     def fitted_to(self, histograms: Histograms) -> SourceModel:
-        return LearnedScores(learn_scores(histograms))
+        scores = learn_scores(histograms)
+        # A sum of harmonics can be skewed or flat-topped, and so have less entropy than each alone.
+        # The cube is too smooth to see that.
+        cubes = scores.knots**3 / histograms.fourth[:, None]
+        values = np.where(np.reshape(self.is_locked, (-1, 1)), cubes, scores.values)
+        return replace(self, nonlinearity=Learned(scores.scale, values))
 
 
 def natural_gradient_sources(theta: Any, a: Any) -> SourceModel:

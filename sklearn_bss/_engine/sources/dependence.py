@@ -1,0 +1,61 @@
+"""Two kinds of dependence between sources that mislead a learned score."""
+
+import numpy as np
+
+from ..data.arrays import Array, namespace
+from ..data.buffers import elementwise, indicator
+from ..data.products import cross, squared_lengths, total, weigh
+from ..data.tiles import Sums
+from ..data.whitened import Whitened
+from . import grid
+from .histograms import Histograms
+
+QUIET = 0.15  # A Gaussian has 12% of its samples nearer to zero than this, and a Laplace 19%.
+LEAST_QUIET, MOST_QUIET = 0.2, 0.9  # With less there is no peak; with more, only rare spikes.
+TOGETHER = 0.25  # The mean correlation between two outputs' being quiet.
+
+LIGHT_KURTOSIS = -1.1  # No even mixture of two independent sources has tails this light.
+HARMONICS = 6  # Enough to tie a third harmonic to its fundamental, whatever its phase.
+# Of the sum of the squared covariances: the least that locked sinusoids give; and, over the
+# rows, what the leaks between independent sources may add.
+LOCKED, BY_CHANCE = 0.1, 600
+
+
+def pause_together(data: Whitened, W: np.ndarray, histograms: Histograms) -> bool:
+    """Whether the outputs fall quiet on the same rows, as in pauses or in an image's sky."""
+    is_quiet = np.abs(grid.CENTRES) * histograms.scale[:, None] < QUIET
+    if not LEAST_QUIET < np.vecdot(histograms.mass, is_quiet).mean() < MOST_QUIET:
+        return False
+
+    def kernel(y: Array, weights: Array | None) -> Sums:
+        share = squared_lengths(indicator("less", elementwise("abs", y), QUIET)) / len(W)
+        return total(share, weights), total(share * share, weights)
+
+    mean, square = data.average(W, kernel)
+    # The share of quiet outputs varies little between rows, if they are independent.
+    correlation = ((square - mean**2) / (mean - mean**2) * len(W) - 1) / (len(W) - 1)
+    return bool(correlation > TOGETHER)
+
+
+def locked_in_phase(data: Whitened, W: np.ndarray, histograms: Histograms) -> np.ndarray:
+    """Which outputs are periodic and tied to another, as the harmonics of mains hum are.
+
+    Chebyshev's polynomial T_n turns a sinusoid into its nth harmonic.
+    """
+    is_locked = histograms.fourth - 3 < LIGHT_KURTOSIS
+    if (m := np.count_nonzero(is_locked)) < 2:
+        return np.zeros(len(W), dtype=bool)
+
+    def kernel(y: Array, weights: Array | None) -> Sums:
+        xp, t = namespace(y), elementwise("clip", y, -1.0, 1.0)
+        terms = [t, 2 * t * t - 1]
+        while len(terms) < HARMONICS:
+            terms.append(2 * t * terms[-1] - terms[-2])
+        features = xp.concat(terms, axis=1)
+        return total(features, weights), cross(weigh(features, weights), features)
+
+    mean, products = data.average(W[is_locked] / np.sqrt(2), kernel)
+    covariance = (products - mean[:, None] * mean).reshape(HARMONICS, m, HARMONICS, m)
+    ties = np.square(covariance).sum(axis=(0, 2)) * (1 - np.eye(m))
+    is_locked[is_locked] = ties.max(axis=1) > LOCKED + BY_CHANCE / data.count
+    return is_locked
