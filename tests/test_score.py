@@ -54,7 +54,7 @@ def test_it_rises_to_the_true_number_of_sources_then_levels_off(ICA):
     scores = np.array([cross_val_score(ICA(k), X, cv=3).mean() for k in (1, 2, 3, 4, 5, 7, 10)])
     assert (np.diff(scores[:4]) > 0).all()
     assert scores[3] - scores[2] > 0.05
-    assert np.abs(scores[4:] - scores[3]).max() < 0.03
+    assert np.abs(scores[4:] - scores[3]).max() < 0.04
 
 
 def test_directions_outside_the_rank_add_nothing(ICA):

@@ -1,14 +1,13 @@
 """The stages of a fit, in order."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .data.rows import Rows
 from .data.threads import tile_threads
-from .diagnostics.gaussianity import identifiable
+from .diagnostics.diagnose import diagnose
 from .model import Diagnostics, Model, canonical_order, in_columns
 from .outliers.verdict import Cleaned, set_outliers_aside
 from .prepare.reduction import Reduction, check_component_limit
@@ -17,7 +16,6 @@ from .solve.iterate import Iterate
 from .solve.loop import Progress
 from .solve.precision import solve_to, whitened_rows
 from .solve.problem import Algorithm, Problem
-from .solve.refine import Solution
 from .solve.start import Start, first_matrix, warm_start
 from .solve.warm_up import warm_up
 from .sources.histograms import Histograms, measure_histograms
@@ -52,9 +50,11 @@ def fit(
     rows: Rows, algorithm: Algorithm, settings: Settings, monitor: Monitor = lambda _: False
 ) -> Fit:
     def watch(problem: Problem, iterate: Iterate) -> bool:
-        return monitor(
-            partial(_conclude, cleaned, start, progress, Solution(problem, iterate, None, None))
-        )
+        def fit_so_far() -> Fit:
+            histograms = measure_histograms(problem.data, iterate.W)
+            return _conclude(cleaned, start, progress, problem, iterate, histograms)
+
+        return monitor(fit_so_far)
 
     settings.reduction.check_size(rows.n_rows, rows.n_columns)
     progress = Progress(settings.max_iter, watch)
@@ -75,7 +75,9 @@ def fit(
         problem = Problem(data, algorithm.constraint, start.sources)
         solution = solve_to(settings.tol, problem, algorithm.solver, start, progress)
 
-        return _conclude(cleaned, start, progress, solution)
+        histograms = measure_histograms(data, solution.iterate.W, solution.histograms)
+        data.release()  # The diagnostics need its memory.
+        return _conclude(cleaned, start, progress, solution.problem, solution.iterate, histograms)
 
 
 def _whiten_and_clean(rows: Rows, settings: Settings) -> Cleaned:
@@ -86,16 +88,20 @@ def _whiten_and_clean(rows: Rows, settings: Settings) -> Cleaned:
     return Cleaned(rows, whitening)
 
 
-def _conclude(cleaned: Cleaned, start: Start, progress: Progress, solution: Solution) -> Fit:
-    """Describe the sources, judge them, and put them in their order."""
-    (data, constraint, sources), iterate, _, earlier = solution
-    histograms = measure_histograms(data, iterate.W, earlier)
-    leaks = constraint.variances(sources, histograms) / data.count
-    diagnostics = Diagnostics(np.minimum(leaks, 1).sum(axis=1), identifiable(histograms))
+def _conclude(
+    cleaned: Cleaned,
+    start: Start,
+    progress: Progress,
+    problem: Problem,
+    iterate: Iterate,
+    histograms: Histograms,
+) -> Fit:
+    """Judge the sources, and put them in their order."""
+    diagnostics = diagnose(problem, iterate, histograms)
 
     components, mixing = in_columns(cleaned.whitening, iterate.W)
     order, signs = canonical_order(mixing, histograms.fourth)
-    nonlinearity = sources.nonlinearity.plus_linear(1 - iterate.moments.cross.diagonal())
+    nonlinearity = problem.sources.nonlinearity.plus_linear(1 - iterate.moments.cross.diagonal())
     model = Model(
         cleaned.whitening,
         components[order] * signs[:, None],
@@ -104,7 +110,7 @@ def _conclude(cleaned: Cleaned, start: Start, progress: Progress, solution: Solu
         nonlinearity.rearranged(order, signs),
         Diagnostics(*(each[order] for each in diagnostics)),
         cleaned.outlier_spans,
-        data.rows.total_weight,
+        cleaned.rows.total_weight,
     )
     residuals = [*progress.residuals[:-1], iterate.residual]
     return Fit(model, residuals, progress.stopped, order, start.histograms)

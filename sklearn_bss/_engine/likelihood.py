@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .data.arrays import Array, Constant
+from .data.arrays import Array, Constant, namespace
 from .data.products import centred, times, total
 from .data.rows import Rows
 from .data.threads import tile_threads
@@ -10,31 +10,70 @@ from .data.tiles import Sums, Tile
 from .maps import RowMap
 from .model import Model
 from .prepare.covariance import check_finite
+from .prepare.rank import GAP
+from .prepare.whitening import Whitening
 from .sources.density import gaussian_log_density, source_log_density
 
 
 def log_likelihood(model: Model) -> RowMap:
-    """log |det W| + sum_k log p_k(y_k), and a Gaussian for the directions that are left out."""
-    whitening, scale, k = model.whitening, model.histograms.scale, len(model.components)
-    mean, rest = Constant(whitening.mean), Constant(whitening.matrix[k:].T)
-    unmixing, mixing = Constant(model.components.T / scale), Constant((model.mixing * scale).T)
-    of_sources = source_log_density(model.histograms)
-    noise, n_rest = float(whitening.residual_deviation), len(whitening.matrix) - k
+    """log |det W| + sum_k log p_k(y_k), and terms for the directions that are left out."""
+    whitening, scale = model.whitening, model.histograms.scale
+    mean, unmixing = Constant(whitening.mean), Constant(model.components.T / scale)
+    steps = np.linalg.norm(model.components * whitening.step, axis=1)
+    of_sources = source_log_density(model.histograms, steps)
     constant = float(whitening.log_det + np.linalg.slogdet(model.W)[1])
-    if noise:
-        n_rest = int(np.count_nonzero(whitening.deviation)) - k
-        constant -= n_rest * float(np.log(noise))
+    terms = _other_terms(whitening)
 
     def of_rows(values: Array) -> Array:
         x = centred(values, mean)
-        y = times(x, unmixing.like(x))
-        result = of_sources(y) + constant
-        if n_rest:
-            white = (x - y @ mixing.like(x)) / noise if noise else x @ rest.like(x)
-            result += gaussian_log_density(white, n_rest)
-        return result
+        return sum((term(x) for term in terms), of_sources(times(x, unmixing.like(x))) + constant)
 
     return of_rows
+
+
+def _other_terms(whitening: Whitening) -> list[RowMap]:
+    """Each is a function of centred rows."""
+    if whitening.residual_deviation:
+        return [_spherical_noise(whitening)]
+    terms = [_discarded_directions(whitening)] if whitening.is_reduced else []
+    return [*terms, _outside_the_rank(whitening)] if whitening.is_deficient else terms
+
+
+def _residual(whitening: Whitening, units: np.ndarray | float) -> RowMap:
+    """What the whitening does not see of a centred row."""
+    matrix, inverse = Constant(whitening.matrix.T), Constant(whitening.inverse.T)
+    unit = Constant(np.full(len(whitening.mean), units))
+    return lambda x: (x - x @ matrix.like(x) @ inverse.like(x)) / unit.like(x)
+
+
+def _spherical_noise(whitening: Whitening) -> RowMap:
+    deviation = float(whitening.residual_deviation)
+    n_left = int(np.count_nonzero(whitening.deviation)) - whitening.n_components
+    residual, constant = _residual(whitening, deviation), -n_left * float(np.log(deviation))
+    return lambda x: gaussian_log_density(residual(x), n_left) + constant
+
+
+def _discarded_directions(whitening: Whitening) -> RowMap:
+    """A Gaussian, widened where its peak would be above one over the columns' step."""
+    rest, constant = whitening.matrix[whitening.n_components :], 0.0
+    least = rest * whitening.step / np.sqrt(2 * np.pi)
+    if np.sum(least**2) > 1:
+        variances, axes = np.linalg.eigh(least @ least.T)
+        sizes = np.sqrt(np.maximum(variances, 1))
+        rest, constant = (axes / sizes).T @ rest, -float(np.log(sizes).sum())
+    matrix = Constant(rest.T)
+    return lambda x: gaussian_log_density(x @ matrix.like(x), len(rest)) + constant
+
+
+def _outside_the_rank(whitening: Whitening) -> RowMap:
+    """Nothing for what rounding explains; beyond that, a tail like the sources', as 1 / r^2."""
+    residual = _residual(whitening, GAP * whitening.rounding * whitening.units)
+
+    def term(x: Array) -> Array:
+        xp = namespace(x)
+        return -2 * xp.log(xp.clip(xp.max(xp.abs(residual(x)), axis=1), 1.0, 1e300))
+
+    return term
 
 
 def mean_log_likelihood(model: Model, rows: Rows) -> float:

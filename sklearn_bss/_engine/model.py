@@ -13,6 +13,7 @@ from .sources.nonlinearities import Nonlinearity
 class Diagnostics(NamedTuple):
     interference: np.ndarray  # (sources,)
     identifiable: np.ndarray  # (sources,)
+    memory: np.ndarray  # (sources,): the rows that are worth one independent sample.
 
 
 class StreamState(NamedTuple):

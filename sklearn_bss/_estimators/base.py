@@ -26,7 +26,7 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
 
     _valid: ClassVar[dict[str, Valid]] = COMMON
 
-    n_components: int | float | None
+    n_components: int | float | str | None
     whiten: str | bool
     rank_tol: str | float
     robust: bool
@@ -92,7 +92,7 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
 
     def _reduction(self) -> Reduction:
         wanted = self.n_components if self.whiten else None
-        if wanted is not None:
+        if wanted is not None and not isinstance(wanted, str):
             wanted = int(wanted) if isinstance(wanted, Integral) else float(wanted)
         return Reduction(wanted, None if isinstance(self.rank_tol, str) else self.rank_tol)
 

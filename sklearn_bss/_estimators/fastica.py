@@ -67,7 +67,7 @@ class CubicFastICA(BaseFastICA):
 
     def __init__(
         self,
-        n_components: int | float | None = None,
+        n_components: int | float | str | None = None,
         *,
         algorithm: str = "parallel",
         solver: str = "auto",
@@ -147,7 +147,7 @@ class PiecewiseFastICA(BaseFastICA):
 
     def __init__(
         self,
-        n_components: int | float | None = None,
+        n_components: int | float | str | None = None,
         *,
         theta: str | float = "auto",
         a: float = 0.5,

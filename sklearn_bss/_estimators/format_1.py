@@ -41,6 +41,7 @@ def _model(old: dict[str, Any]) -> dict[str, Any]:
             "inverse": np.hstack([old["mixing_"] @ W, old["_rest_mixing"]]),
             "n_components": len(W),
             "deviation": old["_deviation"],
+            "step": np.zeros(len(old["mean_"])),
             "log_det": old["_log_det"] - np.linalg.slogdet(W)[1],
             "residual_deviation": old["_residual_deviation"],
         },
@@ -51,6 +52,7 @@ def _model(old: dict[str, Any]) -> dict[str, Any]:
         "diagnostics": {
             "interference": _interference(old, histograms),
             "identifiable": _identifiable(histograms),
+            "memory": np.ones(len(W)),
         },
         "outlier_spans": np.empty((0, 2), dtype=int),
         "total_weight": old["_total_weight"],

@@ -34,7 +34,8 @@ def as_array(X: Any) -> Array:
         )
     if "complex" in str(getattr(getattr(X, "dtype", None), "type", getattr(X, "dtype", ""))):
         raise ValueError(
-            "Complex data not supported. Pass the real and imaginary parts as separate columns."
+            "Complex data not supported. You can pass the real and imaginary parts as separate "
+            "columns, but each complex source then comes back as two components."
         )
     if is_dask(X) or (is_on_device(X) and get_config()["array_api_dispatch"]):
         if X.ndim != 2 or 0 in X.shape:

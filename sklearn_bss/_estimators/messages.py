@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from .._engine.prepare.rounding import RARE
 from .._engine.prepare.whitening import Whitening
 from .._engine.sources.models import MIN_ROWS_PER_SOURCE
 
@@ -40,12 +41,15 @@ def warn_if_too_few_rows(n_samples: float, n_components: int) -> None:
         )
 
 
-def warn_of_reduction(whitening: Whitening, wanted: int | float | None) -> None:
+def warn_of_reduction(whitening: Whitening, wanted: Any) -> None:
     k, deviation = whitening.n_components, whitening.deviation
     if isinstance(wanted, int) and wanted > k:
         warn(f"n_components={wanted} is above the rank of X, so it was clipped to {k}.")
     if whitening.is_reduced:
-        small = np.flatnonzero((deviation > 0) & (deviation < 0.03 * deviation.max()))
+        # A column that is small for being nearly always one value, as at the edge of an image, is
+        # in the same units as the rest. Scaling would only blow up its noise.
+        is_small = (deviation > RARE**0.5 * whitening.step) & (deviation < 0.03 * deviation.max())
+        small = np.flatnonzero(is_small)
         kept = np.sum((whitening.inverse[small, :k] / deviation[small, None]) ** 2, axis=1)
         if (kept < 0.05).any():
             warn(

@@ -79,7 +79,7 @@ class AdaptiveNaturalGradientICA(BaseICA):
 
     def __init__(
         self,
-        n_components: int | float | None = None,
+        n_components: int | float | str | None = None,
         *,
         theta: str | float = "auto",
         a: str | float | tuple[float, float] = "auto",

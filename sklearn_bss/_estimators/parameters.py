@@ -40,7 +40,7 @@ SLOPE = number("a number >= 0 other than 1", lambda v: 0 <= v < inf and v != 1)
 SLOPE_PAIR = Valid("a pair (a_minus, a_plus) with 0 <= a_minus < 1 < a_plus", _is_slope_pair)
 
 COMMON = {
-    "n_components": NONE | COUNT | number("a float in (0, 1)", lambda v: 0 < v < 1),
+    "n_components": NONE | AUTO | COUNT | number("a float in (0, 1)", lambda v: 0 < v < 1),
     "whiten": one_of("unit-variance", False),
     "rank_tol": AUTO | number("a number in [0, 1)", lambda v: 0 <= v < 1),
     "robust": BOOLEAN,

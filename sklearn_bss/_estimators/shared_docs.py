@@ -5,9 +5,10 @@ from typing import TypeVar
 T = TypeVar("T", bound=type)
 
 PARTS = {
-    "n_components": """n_components : int, float or None, default=None
-        None keeps the numerical rank. An integer keeps the leading principal subspace, and a
-        float in (0, 1) keeps that share of the variance. Both depend on the columns' units.""",
+    "n_components": """n_components : int, float, "auto" or None, default=None
+        None keeps the numerical rank. An integer keeps the leading principal subspace, a float
+        in (0, 1) that share of the variance, and "auto" the sources above the sensors' noise.
+        All three depend on the columns' units.""",
     "fastica_parameters": """algorithm : {"parallel", "deflation"}, default="parallel"
         Symmetric orthogonalisation, or ordered orthogonalisation by a QR iteration.
     solver : {"auto", "fixed-point"}, default="auto"

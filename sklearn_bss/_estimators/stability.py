@@ -8,10 +8,11 @@ from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._engine.data.arrays import Array
+from .._engine.diagnostics.resampling import independent_block_length
 from ..metrics import match_components
 from .base import BaseICA
 from .inputs import as_rows
-from .parameters import COUNT, check_value
+from .parameters import AUTO, COUNT, check_value
 from .remover import check_is_ica
 from .transformer import checked_input, model_of, sources_of
 
@@ -24,7 +25,7 @@ def component_stability(
     X: ArrayLike,
     *,
     n_resamples: int = 20,
-    block_size: int = 1,
+    block_size: int | str = "auto",
     n_jobs: int | None = None,
     random_state: Any = 0,
 ) -> np.ndarray:
@@ -41,9 +42,9 @@ def component_stability(
     X : array-like of shape (n_samples, n_features)
     n_resamples : int, default=20
         The number of refits.
-    block_size : int, default=1
-        Rows are drawn in blocks of this length. For a time series, make it longer than the signals
-        stay correlated, or every component will look stable.
+    block_size : "auto" or int, default="auto"
+        Rows are drawn in blocks of this length. "auto" makes it longer than the sources stay
+        correlated. With shorter blocks, every component looks stable.
     n_jobs : int, optional
         The number of refits that joblib runs at once.
     random_state : int, Generator, RandomState or None, default=0
@@ -64,15 +65,18 @@ def component_stability(
     """
     check_is_ica(estimator)
     check_value("component_stability", "n_resamples", n_resamples, COUNT)
-    check_value("component_stability", "block_size", block_size, COUNT)
+    check_value("component_stability", "block_size", block_size, AUTO | COUNT)
     reference = estimator if estimator.__sklearn_is_fitted__() else clone(estimator).fit(X)
     data = checked_input(reference, X, "component_stability")
-    if data.shape[0] < MIN_BLOCKS * block_size:
+    rows = as_rows(data, None)
+    if isinstance(block_size, str):
+        block_size = independent_block_length(model_of(reference), rows)
+    elif data.shape[0] < MIN_BLOCKS * block_size:
         raise ValueError(
             f"block_size={block_size} leaves fewer than {MIN_BLOCKS} blocks in {data.shape[0]} "
             "rows. Use a smaller one."
         )
-    compared = as_rows(data, None).on_sample(COMPARED_ROWS, lambda rows: rows.gather()[0])
+    compared = rows.on_sample(COMPARED_ROWS, lambda rows: rows.gather()[0])
     sources = sources_of(model_of(reference), compared)
     seeds = np.random.default_rng(random_state).integers(2**32, size=n_resamples)
     scores = Parallel(n_jobs)(

@@ -48,3 +48,9 @@ def tile_spans(n_rows: int, width: int, on_host: bool = True) -> list[slice]:
     step = ALIGNMENT if n_rows >= ALIGNMENT * n_tiles else 1
     ends = [i * (n_rows // step) // n_tiles * step for i in range(n_tiles + 1)]
     return [slice(*pair) for pair in pairwise([*ends, n_rows]) if pair[0] < pair[1]]
+
+
+def groups(n_items: int, entries_each: int) -> list[slice]:
+    """Consecutive items, as many at a time as make one small tile."""
+    step = max(ONE_TILE // entries_each, 1)
+    return [slice(first, first + step) for first in range(0, n_items, step)]

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..linalg import square_roots
-from .arrays import Array, Constant, beside, namespace
+from .arrays import Array, Constant, beside, namespace, to_host
 from .buffers import converted
 from .products import add_to_rows, centred, cross, times, total, weigh
 from .rows import LocalRows, Rows
@@ -72,6 +72,10 @@ class Whitened:
         for tile, _ in self.tiles:
             add_to_rows(tile, back)
 
+    def release(self) -> None:
+        """Let go of the kept rows. Any later pass reads the caller's again."""
+        self.tiles = []
+
     def _kept_tiles(self, rows: LocalRows) -> list[tuple[Array, Array | None]]:
         project, xp = _projector(self.mean, self.matrix, "float64"), namespace(rows.X)
         shape, dtype = (rows.n_rows, len(self.matrix)), getattr(xp, self.precision)
@@ -89,6 +93,22 @@ class Whitened:
 
         fold(fill, rows.spans(), add)
         return [(kept[span, :], weights(span)) for span in tile_spans(*shape, xp is np)]
+
+
+def outputs_on_host(
+    rows: LocalRows, mean: np.ndarray, unmixing: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """(x - mean) @ unmixing.T for every row, in float32, and the rows' weights."""
+    project = _projector(Constant(mean), unmixing, "float64")
+    y, weights = np.empty((rows.n_rows, len(unmixing)), np.float32), np.ones(rows.n_rows)
+
+    def fill(span: slice) -> Sums:
+        values, own_weights = project(rows.load(span))
+        y[span], weights[span] = to_host(values), 1 if own_weights is None else to_host(own_weights)
+        return ()
+
+    fold(fill, rows.spans(), add)
+    return y, weights
 
 
 def _projector(

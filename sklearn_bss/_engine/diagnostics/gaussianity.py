@@ -1,14 +1,61 @@
-"""Which sources are plainly not Gaussian."""
+"""Which outputs are plainly not Gaussian, however their rows are correlated."""
 
 from functools import cache
 
 import numpy as np
 from scipy.special import ndtr
 
+from ..data.runs import CORRELATED_ROWS, autocorrelations
+from ..data.threads import fold
+from ..data.tiles import groups
 from ..sources import grid
 from ..sources.histograms import Histograms
 
-GAUSSIAN_LIMIT, GAUSSIAN_LIMIT_PER_SOURCE = 24.0, 5.0
+# The statistic has 6 degrees of freedom. But ICA seeks out the least Gaussian directions of noise,
+# and finds more in more dimensions. With these limits, noise passes in at most 2% of fits.
+LIMIT, LIMIT_PER_SOURCE = 24.0, 5.0
+# An output with so much of its autocorrelation left at all lags, over so many cycles, is a tone.
+TONE_PERSISTENCE, TONE_CYCLES = 0.1, 32
+
+
+def identifiable(histograms: Histograms, memory: np.ndarray | float = 1.0) -> np.ndarray:
+    """False for the outputs that pass for Gaussian, if there are two or more."""
+    gaussian = is_gaussian(histograms, memory)
+    return ~gaussian | (gaussian.sum() < 2)
+
+
+def is_gaussian(histograms: Histograms, memory: np.ndarray | float = 1.0) -> np.ndarray:
+    """`memory` is the number of each output's rows that are worth one independent sample."""
+    n = histograms.n_samples
+    shape = np.sum((histograms.mass @ _smooth_test()) ** 2, axis=1)
+    # Twice the log-odds against any of n Gaussian samples reaching y are y^2 - 2 log n.
+    nearest = grid.USUAL_SCALE * np.minimum(np.abs(grid.EDGES[1:]), np.abs(grid.EDGES[:-1]))
+    spikes = histograms.mass @ np.maximum(nearest**2 - 2 * np.log(n + 1), 0)
+    statistic = n * (shape + spikes) / memory
+    statistic[histograms.scale < grid.USUAL_SCALE] = np.inf
+    ordered = np.sort(statistic)
+    passing = np.flatnonzero(ordered < LIMIT + LIMIT_PER_SOURCE * np.arange(1, len(ordered) + 1))
+    return statistic <= (ordered[passing[-1]] if len(passing) else -1)
+
+
+def gaussian_memory(y: np.ndarray) -> np.ndarray:
+    """The `memory` that each column of y would have if it were Gaussian.
+
+    The mean of its kth Hermite polynomial would then have the variance sum rho(lag)^k / N. The
+    test begins at the third and the fourth.
+    """
+    columns = groups(y.shape[1], min(len(y), CORRELATED_ROWS))
+    return np.concatenate(fold(lambda chosen: [_memory(y[:, chosen])], columns, list.__add__))
+
+
+def _memory(y: np.ndarray) -> np.ndarray:
+    rho = autocorrelations(y)
+    squares = rho * rho
+    memory = np.maximum(np.vecdot(squares, rho), np.vecdot(squares, squares))
+    # A steady tone is no noise that happened to keep its amplitude.
+    is_tone = squares.mean(axis=1) > TONE_PERSISTENCE
+    is_tone[is_tone] = np.diff(rho[is_tone] > 0).sum(axis=1) > 2 * TONE_CYCLES
+    return np.where(is_tone, 1, np.maximum(memory, 1)).astype(float)
 
 
 @cache
@@ -19,19 +66,3 @@ def _smooth_test() -> np.ndarray:
     y = y.clip(-5, 5)
     features = np.column_stack([y**0, y, y * y, *((2 * ndtr(y) - 1) ** k for k in range(3, 9))])
     return (features @ np.linalg.inv(np.linalg.qr(features * root, "r")))[:, 3:]
-
-
-def identifiable(histograms: Histograms) -> np.ndarray:
-    """False for the sources that pass for Gaussian, if there are two or more."""
-    gaussian = is_gaussian(histograms)
-    return ~gaussian | (gaussian.sum() < 2)
-
-
-def is_gaussian(histograms: Histograms) -> np.ndarray:
-    statistic = histograms.n_samples * np.sum((histograms.mass @ _smooth_test()) ** 2, axis=1)
-    statistic[histograms.scale < grid.USUAL_SCALE] = np.inf
-    # ICA seeks out the least Gaussian directions of noise, and finds more in more dimensions.
-    ordered = np.sort(statistic)
-    limits = GAUSSIAN_LIMIT + GAUSSIAN_LIMIT_PER_SOURCE * np.arange(1, len(ordered) + 1)
-    passing = np.flatnonzero(ordered < limits)
-    return statistic <= (ordered[passing[-1]] if len(passing) else -1)

@@ -24,6 +24,7 @@ class Covariance(NamedTuple):
     deviation: np.ndarray  # Zero for a constant column.
     correlation: np.ndarray | None  # Only if it was asked for.
     resolution: np.ndarray  # The relative precision at which each column was stored.
+    step: np.ndarray  # Between the values of a yes/no or count column; else 0.
 
     @property
     def inverse_deviation(self) -> np.ndarray:
@@ -31,7 +32,7 @@ class Covariance(NamedTuple):
 
 
 def measure_covariance(rows: Rows, correlate: bool = True) -> Covariance:
-    centre, resolution = examine_storage(rows)
+    centre, resolution, step = examine_storage(rows)
     with np.errstate(all="ignore"):
         unit = np.ones(rows.n_columns)
         first, second = _raw_moments(rows, centre, None, correlate)
@@ -42,6 +43,8 @@ def measure_covariance(rows: Rows, correlate: bool = True) -> Covariance:
             first, second = _raw_moments(rows, centre, unit, correlate)
             squares = second.diagonal() if correlate else second
         mean, deviation = centre + first * unit, np.sqrt(np.maximum(squares - first * first, 0))
+        # Rare values of one size c, in a share p of the rows, have the moments p c and p c^2.
+        step = np.where(np.isnan(step), np.abs(squares / first) * unit, step)
     # A column that varies by no more than its last digit is constant.
     deviation *= deviation * unit > resolution / 2 * np.abs(mean)
     if not deviation.any():
@@ -53,7 +56,9 @@ def measure_covariance(rows: Rows, correlate: bool = True) -> Covariance:
     if correlate:
         inverse = (deviation > 0) / (deviation + SMALLEST)
         correlation = (second - first[:, None] * first) * inverse * inverse[:, None]
-    return Covariance(mean, deviation * unit, correlation, resolution)
+    return Covariance(
+        mean, deviation * unit, correlation, resolution, np.nan_to_num(step, posinf=0)
+    )
 
 
 def _raw_moments(rows: Rows, centre: np.ndarray, unit: np.ndarray | None, correlate: bool) -> Sums:

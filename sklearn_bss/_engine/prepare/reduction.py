@@ -15,7 +15,7 @@ MAX_EXACT_SIDE = 16384  # Of the covariance matrix that a full decomposition nee
 class Reduction(NamedTuple):
     """What the user asks of the whitening."""
 
-    n_components: int | float | None = None
+    n_components: int | float | str | None = None  # The only string is "auto".
     rank_tol: float | None = None  # None tells rounding from signal by the data.
 
     def is_truncated(self, n_rows: int, n_columns: int) -> bool:
@@ -29,7 +29,8 @@ class Reduction(NamedTuple):
                 "Rows are samples; if yours are columns, pass X.T."
             )
         side, wanted = min(n_rows, n_columns), self.n_components
-        check_component_limit(side if wanted is None else min(side, int(wanted)))
+        if wanted is None or isinstance(wanted, int):
+            check_component_limit(min(side, wanted or side))
         if side > MAX_EXACT_SIDE and not self.is_truncated(n_rows, n_columns):
             raise ValueError(
                 f"X has more rows and more columns than the limit of {MAX_EXACT_SIDE} for a full "

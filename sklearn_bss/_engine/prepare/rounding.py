@@ -8,6 +8,8 @@ from ..data.rows import LocalRows, Rows
 
 LOOKED_AT = 127  # Rows. An odd number has a median that is one of the values.
 DIFFERENCINGS = 4  # Each shrinks gaps about a hundredfold, so these reach one step in 2^24.
+COARSE = 0.5  # With a larger share of distinct values, the step is too fine to matter.
+RARE = 0.05  # A smaller share of other values than the median is too few to show a step.
 SINGLE = float(np.finfo(np.float32).eps)
 DOUBLE = float(np.finfo(np.float64).eps)
 
@@ -17,6 +19,7 @@ class Storage(NamedTuple):
 
     median: np.ndarray  # Sums are taken about it, so that an offset cancels no digits.
     resolution: np.ndarray  # The relative precision of the values.
+    step: np.ndarray  # The least gap, if values recur; else 0. NaN if nearly all are the median.
 
 
 def examine_storage(rows: Rows) -> Storage:
@@ -27,12 +30,17 @@ def _examine(rows: LocalRows) -> Storage:
     stored = rows.gather()[0]
     precision = float(np.finfo(stored.dtype if stored.dtype.kind == "f" else float).eps)
     values = np.array(stored.T, dtype=float, order="C")
+    values.sort()
     with np.errstate(all="ignore"):
+        gaps = np.diff(values)
         # Recordings are often saved in float32 and loaded as float64. Whole numbers prove nothing.
         has_fractions = (values != np.rint(values)).any(axis=1)
         was_single = has_fractions & (values.astype(np.float32) == values).all(axis=1)
-    values.sort()
-    return Storage(values[:, rows.n_rows // 2].copy(), np.maximum(precision, was_single * SINGLE))
+    median = values[:, rows.n_rows // 2].copy()
+    is_coarse = np.count_nonzero(gaps, axis=1) < COARSE * rows.n_rows
+    step = np.where(is_coarse, gaps.min(axis=1, where=gaps > 0, initial=np.inf), 0)
+    step[np.mean(values != median[:, None], axis=1) < RARE] = np.nan
+    return Storage(median, np.maximum(precision, was_single * SINGLE), step)
 
 
 def grid_steps(rows: Rows) -> np.ndarray:

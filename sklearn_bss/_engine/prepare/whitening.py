@@ -10,6 +10,7 @@ from ..data.whitened import Whitened
 from ..linalg import square_roots
 from .axes import Axes, find_axes
 from .covariance import Covariance, measure_covariance
+from .noise_floor import count_sources
 from .rank import SINGLE_FLOOR, within_rank
 from .reduction import Reduction, leading_turn, tie_breaker
 from .truncated import RESOLVED, leading_axes
@@ -26,6 +27,7 @@ class Whitening(NamedTuple):
     inverse: np.ndarray  # (columns, rank)
     n_components: int
     deviation: np.ndarray  # Of each column.
+    step: np.ndarray  # Between the values of a yes/no or count column; else 0.
     log_det: float  # Of `matrix`, as a map from the span of the data.
     residual_deviation: float = 0.0  # Of each direction outside `matrix`, after truncation.
     rounding: float = SINGLE_FLOOR  # The most that lies outside the rank, in `units`.
@@ -46,6 +48,10 @@ class Whitening(NamedTuple):
     @property
     def is_reduced(self) -> bool:
         return self.n_components < len(self.matrix) or self.residual_deviation > 0
+
+    @property
+    def is_deficient(self) -> bool:
+        return len(self.matrix) < len(self.mean)
 
     def turned(self, turn: np.ndarray, n_components: int) -> "Whitening":
         matrix, inverse = turn @ self.matrix, self.inverse @ turn.T
@@ -73,12 +79,18 @@ def whiten(rows: Rows, reduction: Reduction) -> Whitening:
         whitening = _polished(
             rows, _trusting_precise_columns(whitening, axes, covariance, rounding)
         )
-    return whitening.reduced(reduction.n_components)
+    if not isinstance(reduction.n_components, str):
+        return whitening.reduced(reduction.n_components)
+    whitening = whitening.turned(*leading_turn(whitening.inverse / whitening.deviation.max(), 1))
+    variances = np.square(whitening.inverse / whitening.deviation.max()).sum(axis=0)
+    return whitening._replace(
+        n_components=count_sources(rows, whitening.mean, whitening.matrix, variances)
+    )
 
 
 def accept_as_white(rows: Rows) -> Whitening:
     """Refuse rows that are further from white than sampling explains, and correct the rest."""
-    mean, deviation, correlation, _ = measure_covariance(rows, rows.n_rows >= rows.n_columns)
+    mean, deviation, correlation, _, step = measure_covariance(rows, rows.n_rows >= rows.n_columns)
     # Sample variances along the axes spread by 2 sqrt(columns / rows) to either side of one.
     slack = min(0.1 + 6 * np.sqrt(rows.n_columns / rows.count), 3)
     if correlation is not None and deviation.max() < 10 and np.abs(mean).max() < min(slack, 1):
@@ -87,7 +99,7 @@ def accept_as_white(rows: Rows) -> Whitening:
         if 1 / (1 + slack) < variances[0] and variances[-1] < 1 + slack:
             root, inverse_root = square_roots(covariance)
             log_det = -np.log(variances).sum() / 2
-            return Whitening(mean, inverse_root, root, len(root), deviation, log_det)
+            return Whitening(mean, inverse_root, root, len(root), deviation, step, log_det)
     raise ValueError(
         "whiten=False needs X to be centred and white already, with mean 0 and the identity "
         "for its covariance, and it is not. Use whiten='unit-variance'."
@@ -106,7 +118,9 @@ def _along(axes: Axes, covariance: Covariance) -> Whitening:
     is_full = len(sizes) == np.count_nonzero(deviation)
     volume = np.log(deviation[deviation > 0]).sum() if is_full else log_volume(vectors, deviation)
     log_det = -volume - np.log(sizes).sum()
-    return Whitening(covariance.mean, matrix, inverse, len(sizes), deviation, log_det)
+    return Whitening(
+        covariance.mean, matrix, inverse, len(sizes), deviation, covariance.step, log_det
+    )
 
 
 def log_volume(vectors: np.ndarray, deviation: np.ndarray) -> float:
@@ -126,7 +140,9 @@ def _truncated(rows: Rows, reduction: Reduction) -> Whitening:
     residual = np.sqrt(max(left, (RESOLVED * axes.sizes[0]) ** 2)) * unit
     vectors, sizes = _signed(axes.vectors), axes.sizes * unit
     maps, log_det = ((vectors / sizes).T, vectors * sizes), -np.log(sizes).sum()
-    whitening = Whitening(covariance.mean, *maps, len(sizes), deviation, log_det, residual)
+    whitening = Whitening(
+        covariance.mean, *maps, len(sizes), deviation, covariance.step, log_det, residual
+    )
     return _polished(rows, whitening)
 
 

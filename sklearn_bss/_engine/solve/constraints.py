@@ -44,6 +44,17 @@ class Constraint(ABC):
     def variances(self, sources: SourceModel, histograms: Histograms) -> np.ndarray:
         """The asymptotic V[k, l] of the solution, for independent rows."""
 
+    @abstractmethod
+    def errors(
+        self, w: np.ndarray, own: np.ndarray, h: np.ndarray, F: np.ndarray, C: np.ndarray
+    ) -> np.ndarray:
+        """The relative step to the solution for other rows, to first order.
+
+        Here g is without its linear part. On those rows F is E[g(y) y'] and C is E[y y'], and both
+        may be stacks of matrices. The columns w and own hold the iterate's weights and E[y g], and
+        h[k, l] is E[g_k'(y_k) y_l^2].
+        """
+
     def rise(self, start: Iterate, end: Iterate) -> float:
         """The change in the objective, sum_k w_k E[G_k(y_k)] - log |det W|."""
         return float(start.weights @ (end.moments.cost - start.moments.cost))
@@ -83,6 +94,13 @@ class Symmetric(Orthogonal):
     def variances(self, sources: SourceModel, histograms: Histograms) -> np.ndarray:
         return asymptotics.symmetric(histograms.describe(sources.nonlinearity), sources.weights)
 
+    def errors(
+        self, w: np.ndarray, own: np.ndarray, h: np.ndarray, F: np.ndarray, C: np.ndarray
+    ) -> np.ndarray:
+        # Whiteness gives E + E' = -C, and the symmetry of w F gives the rest.
+        curvature = w * (h - own)
+        return -(w * F - (w * F).mT + ((w * h).T - w * own) * C) / (curvature + curvature.T)
+
 
 class Deflation(Orthogonal):
     """F[k, l] = 0 for k < l"""
@@ -103,6 +121,12 @@ class Deflation(Orthogonal):
     def variances(self, sources: SourceModel, histograms: Histograms) -> np.ndarray:
         statistics = histograms.describe(sources.nonlinearity)
         return asymptotics.deflation(statistics, np.arange(len(histograms.mass)))
+
+    def errors(
+        self, w: np.ndarray, own: np.ndarray, h: np.ndarray, F: np.ndarray, C: np.ndarray
+    ) -> np.ndarray:
+        upper = np.triu((own * C - F) / (h - own), 1)
+        return upper - np.tril(C + upper.mT, -1)
 
 
 class Unconstrained(Constraint):
@@ -131,6 +155,12 @@ class Unconstrained(Constraint):
 
     def variances(self, sources: SourceModel, histograms: Histograms) -> np.ndarray:
         return asymptotics.natural_gradient(sources.normalised(histograms)[0])
+
+    def errors(
+        self, w: np.ndarray, own: np.ndarray, h: np.ndarray, F: np.ndarray, C: np.ndarray
+    ) -> np.ndarray:
+        linear = 1 - w * own
+        return -solve_pairs(w * F + linear * C, w * h + linear, 0.0)
 
     def rise(self, start: Iterate, end: Iterate) -> float:
         log_dets = np.linalg.slogdet(np.array([start.W, end.W]))[1]

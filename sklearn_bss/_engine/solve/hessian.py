@@ -37,4 +37,4 @@ def solve_pairs(gradient: np.ndarray, h: np.ndarray, floor: np.ndarray | float) 
     """Divide each pair of entries by [[h_kl, 1], [1, h_lk]], raised to be positive definite."""
     least_eigenvalue = (h + h.T - np.sqrt((h - h.T) ** 2 + 4)) / 2
     h = h + np.maximum(floor - least_eigenvalue, 0)
-    return (h.T * gradient - gradient.T) / np.maximum(h * h.T - 1, 1e-15)
+    return (h.T * gradient - gradient.mT) / np.maximum(h * h.T - 1, 1e-15)

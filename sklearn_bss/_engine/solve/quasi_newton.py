@@ -46,7 +46,7 @@ class QuasiNewton:
         self, problem: Problem, iterate: Iterate, state: State
     ) -> tuple[Iterate, State] | None:
         if state.age >= RESTART_STEPS:
-            W = problem.constraint.nearest(snapped(iterate.W, iterate.size))
+            W = problem.constraint.nearest(snapped(iterate.W, iterate.size * iterate.gradient_unit))
             iterate = problem.evaluate(W, coupled=True)
             state = state._replace(secants=(), excess=coupling_excess(iterate), age=0)
         secants, excess, slow_steps, gains, sizes, age = state

@@ -29,9 +29,25 @@ def _smoothed(histograms: Histograms) -> np.ndarray:
     return np.einsum("bk,bki->ki", belief / belief.sum(axis=0), counts) / (n + 1)
 
 
-def source_log_density(histograms: Histograms) -> Callable[[Array], Array]:
+def _spread_over_steps(mass: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """A value of a yes/no or count column stands for all that lies within half a step of it."""
+    mass = mass.copy()
+    for k in np.flatnonzero(steps > grid.WIDTHS.min()):
+        below = np.r_[0, mass[k].cumsum()]
+        ends = [
+            np.interp(grid.CENTRES + side * steps[k] / 2, grid.EDGES, below) for side in (-1, 1)
+        ]
+        mass[k] = np.maximum(np.diff(ends, axis=0)[0] * grid.WIDTHS / steps[k], mass[k].min())
+    return mass
+
+
+def source_log_density(histograms: Histograms, steps: np.ndarray) -> Callable[[Array], Array]:
     """A function from sources, each divided by its grid's scale, to each row's log-density."""
-    mass = np.pad(_smoothed(histograms), ((0, 0), (0, 1)), mode="edge")
+    mass = np.pad(
+        _spread_over_steps(_smoothed(histograms), steps / histograms.scale),
+        ((0, 0), (0, 1)),
+        mode="edge",
+    )
     mass *= grid.BINS_PER_UNIT
     # Lines between the bins' centres, in a position that is half a bin back.
     rise = np.diff(mass).ravel()

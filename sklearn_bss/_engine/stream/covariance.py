@@ -47,7 +47,7 @@ def merged_whitening(old: Whitening, rows: Rows, share: float) -> Whitening:
 
 def _with_new_directions(old: Whitening, rows: Rows, share: float) -> tuple[np.ndarray, np.ndarray]:
     """The old matrix and inverse, extended by any directions that these rows bring."""
-    if len(old.matrix) == len(old.mean):
+    if not old.is_deficient:
         return old.matrix, old.inverse
     to_outside = old.to_outside()
     mean, projection = Constant(old.mean), Constant(to_outside.T)

@@ -32,6 +32,7 @@ class Information(NamedTuple):
 class Correction(NamedTuple):
     T: np.ndarray  # The new outputs are T y.
     information: Information  # With the batch in it.
+    kept: np.ndarray  # The share of each output's earlier error that is left.
     residual: float  # The batch's largest gradient, before the steps.
 
 
@@ -64,7 +65,9 @@ def correct(
         T, moved = T + step @ T, moved + step
         if np.abs(step * loudness).max() < SHORT_STEP:
             break
-    return Correction(T, past.joined(own), residuals[0])
+    information = past.joined(own)
+    kept = (1 - share) * np.mean(past.hessian / information.hessian, axis=1)
+    return Correction(T, information, kept, residuals[0])
 
 
 def _divided(gradient: np.ndarray, hessian: np.ndarray) -> np.ndarray:

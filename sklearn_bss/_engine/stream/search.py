@@ -13,7 +13,7 @@ from ..data.rows import LocalRows
 from ..fit import Settings, fit
 from ..linalg import unit_rows
 from ..maps import unmixer
-from ..model import Model, StreamState, in_columns
+from ..model import Diagnostics, Model, StreamState, in_columns
 from ..prepare.covariance import NoVarianceError
 from ..solve.problem import Algorithm
 from ..solve.warm_up import MAX_SAMPLE_ENTRIES, rows_for_a_start
@@ -22,6 +22,7 @@ from .batch import QUIET, Batch
 
 # A Laplace source's. A short fit claims far more wherever a source happens to be silent in it.
 TRUSTED_SLOPE = 2.0
+LONGEST_MEMORY = 4.0  # Rows more alike than this, as in audio, are too few for a fit to be trusted.
 AGREEMENT = 0.9  # A fit to a few thousand rows correlates this well with a model that is right.
 
 
@@ -66,7 +67,8 @@ def with_fresh_start(model: Model, algorithm: Algorithm) -> Model:
     correlation = unit_rows(found.mixing)
     order = linear_sum_assignment(np.abs(correlation), maximize=True)[1]
     matched = correlation[np.arange(k), order]
-    if np.abs(matched).min() > AGREEMENT:
+    is_too_short = np.median(found.diagnostics.memory) > LONGEST_MEMORY
+    if is_too_short or np.abs(matched).min() > AGREEMENT:
         return replace(model, stream=state._replace(collected=None))
     signs = np.copysign(1.0, matched)
     W = unit_rows(signs[:, None] * found.components[order] @ model.W)
@@ -77,6 +79,7 @@ def with_fresh_start(model: Model, algorithm: Algorithm) -> Model:
         mixing=mixing,
         histograms=found.histograms.rearranged(order, signs),
         nonlinearity=found.nonlinearity.rearranged(order, signs),
+        diagnostics=Diagnostics(*(each[order] for each in found.diagnostics)),
     )
     return replace(model, stream=first_state(model)._replace(collected=None))
 

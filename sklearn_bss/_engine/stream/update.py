@@ -8,6 +8,7 @@ from ..data.rows import Rows
 from ..data.threads import tile_threads
 from ..data.tiles import Sums, Tile
 from ..data.whitened import Whitened
+from ..diagnostics.gaussianity import identifiable
 from ..fit import Settings
 from ..linalg import polar
 from ..model import Model, StreamState, in_columns
@@ -77,7 +78,11 @@ def _learn(
     sources = replace(sources, nonlinearity=model.nonlinearity)
     past = Information(state.hessian, state.hessian_rows * (1 - forgetting))
     shapes = model.histograms._replace(mass=state.shapes, n_samples=state.shape_rows)
-    T, information, residual = correct(batch, past, sources, shapes)
+    T, information, kept, residual = correct(batch, past, sources, shapes)
+    # Each step is a draw of the noise, and it replaces part of the earlier error.
+    noise = np.square(T - np.diag(T.diagonal())).sum(axis=1)
+    interference = kept**2 * model.diagnostics.interference + noise
+    model = replace(model, diagnostics=model.diagnostics._replace(interference=interference))
 
     share = 1 - past.n_rows / information.n_rows
     measured = measure_on_grid(batch.data, T / batch.scale(T)[:, None], shapes.scale)
@@ -115,7 +120,9 @@ def _renewed(
     histograms = _merged(model.histograms, measured, np.full(len(T), share))
     hessian, power = state.hessian * (sizes[:, None] / sizes) ** 2, batch.power(T) / sizes**2
     state = state._replace(hessian=hessian, centre=batch.centre, power=power)
-    parts = whitening, *in_columns(whitening, W), histograms, model.nonlinearity, model.diagnostics
+    is_identifiable = identifiable(histograms, model.diagnostics.memory)
+    diagnostics = model.diagnostics._replace(identifiable=is_identifiable)
+    parts = whitening, *in_columns(whitening, W), histograms, model.nonlinearity, diagnostics
     return Model(*parts, model.outlier_spans, total_weight, state)
 
 

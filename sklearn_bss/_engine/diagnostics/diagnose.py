@@ -1,0 +1,68 @@
+"""Judge the outputs of a fit, from its histograms and some runs of its rows."""
+
+from functools import partial
+
+import numpy as np
+
+from ..data.rows import LocalRows
+from ..data.runs import on_runs
+from ..data.whitened import outputs_on_host
+from ..model import Diagnostics
+from ..solve.constraints import Constraint
+from ..solve.iterate import Iterate
+from ..solve.problem import Problem
+from ..sources.histograms import Histograms
+from ..sources.models import SourceModel
+from .blocks import N_BLOCKS, Blocks, error_variances
+from .coherence import coherent_power
+from .gaussianity import gaussian_memory, identifiable
+
+MOST_ENTRIES, LEAST_ROWS = 2**21, 2**13  # Of the runs. They bound the cost, and the memory.
+SIGMAS = 3.0
+GAUSSIAN_LEAK = 4 / np.pi - 1  # The mean for two outputs at a random angle (Douglas).
+
+
+def diagnose(problem: Problem, iterate: Iterate, histograms: Histograms) -> Diagnostics:
+    data, constraint, sources = problem
+    m, rows = len(iterate.W), data.rows
+    maps = data.mean.values, iterate.W @ data.matrix
+    look = partial(_look_at_runs, *maps, constraint, sources, iterate.weights, histograms)
+    n_rows = min(max(MOST_ENTRIES // m, LEAST_ROWS), rows.n_rows)
+    with np.errstate(all="ignore"):  # A pair with no curvature has an infinite error.
+        measured, coherent, memory = on_runs(rows, n_rows, look)
+    is_identifiable = identifiable(histograms, memory)
+
+    least = GAUSSIAN_LEAK * np.outer(~is_identifiable, ~is_identifiable)
+    by_theory = _summed(constraint.variances(sources, histograms) / data.count, least)
+    by_blocks = _summed(measured * n_rows / rows.n_rows, least)
+    # The theory takes the rows to be independent. Where the blocks agree, it is the more precise.
+    chance = SIGMAS * np.sqrt(2 / (N_BLOCKS - 1) / max(m - 1, 1))
+    do_agree = np.abs(by_blocks - by_theory) <= chance * np.minimum(by_blocks, by_theory)
+    interference = np.maximum(np.where(do_agree, by_theory, by_blocks), coherent)
+    return Diagnostics(interference, is_identifiable, memory)
+
+
+def _look_at_runs(
+    mean: np.ndarray,
+    unmixing: np.ndarray,
+    constraint: Constraint,
+    sources: SourceModel,
+    output_weights: np.ndarray,
+    histograms: Histograms,
+    runs: LocalRows,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    y, weights = outputs_on_host(runs, mean, unmixing)
+    blocks, memory = Blocks.of(y, weights), gaussian_memory(y)
+    memory *= max(runs.count / runs.n_rows, 1)  # A row that is repeated tells nothing new.
+    if sources.nonlinearity.is_score and (typical := np.median(memory)) > 2:
+        # The score was fitted as if every row were new, so some of its curvature is only noise.
+        sources = sources.fitted_to(histograms._replace(n_samples=histograms.n_samples / typical))
+    variances = error_variances(blocks, constraint, sources.nonlinearity, output_weights)
+    return variances, coherent_power(blocks.y), memory
+
+
+def _summed(leaks: np.ndarray, least: np.ndarray) -> np.ndarray:
+    """However large a pair's first-order error, it is no worse than a random angle."""
+    leaks = np.maximum(np.fmin(leaks, GAUSSIAN_LEAK), least)
+    np.fill_diagonal(leaks, 0)
+    return leaks.sum(axis=1)

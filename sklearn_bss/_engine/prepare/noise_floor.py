@@ -1,0 +1,44 @@
+"""The number of sources: of principal variances that stand above the sensors' noise."""
+
+from functools import partial
+
+import numpy as np
+
+from ..data.rows import LocalRows, Rows
+from ..data.runs import CORRELATED_ROWS, autocorrelations, on_runs
+from ..data.whitened import outputs_on_host
+
+WEAKEST = 3  # The axes that are taken for noise, to measure its autocorrelation.
+TRACY_WIDOM = 3.3  # Noise passes this in one case of a thousand.
+LEAST_FLOOR = 0.1  # Of the axes. Fewer equal variances at the end of a long slope are chance.
+
+
+def count_sources(rows: Rows, mean: np.ndarray, matrix: np.ndarray, variances: np.ndarray) -> int:
+    """`matrix` whitens along the principal axes, which have these `variances`, largest first.
+
+    Each is tested in turn against the largest that white noise would give in the axes from it on
+    (Kritchman and Nadler 2008), for the noise's effective number of rows.
+    """
+    rank = len(variances)
+    n_rows = min(rows.count, rows.n_rows)
+    measure = partial(_noise_memory, mean, matrix[-WEAKEST:])
+    n_effective = n_rows / on_runs(rows, CORRELATED_ROWS, measure)
+    left = np.arange(rank, 0, -1)
+    # With more columns than rows, the two change places.
+    long = np.maximum(n_effective, rows.n_columns * (rows.n_columns > n_rows)) - np.arange(rank)
+    root_n, root_p = np.sqrt(np.maximum(long, 1)), np.sqrt(left)
+    spread = (root_n + root_p) * (1 / root_n + 1 / root_p) ** (1 / 3)
+    edge = ((root_n + root_p) ** 2 + TRACY_WIDOM * spread) / root_n**2
+    is_noise = variances < edge * variances[::-1].cumsum()[::-1] / left
+    n_sources = int(is_noise.argmax())
+    if n_sources and rank - n_sources >= max(2, LEAST_FLOOR * rank):
+        return n_sources
+    # There is no floor. A start needs as many rows as the square of its sources.
+    return max(min(rank, int(n_rows**0.5)), 1)
+
+
+def _noise_memory(mean: np.ndarray, matrix: np.ndarray, runs: LocalRows) -> float:
+    """The rows that are worth one, for a covariance: sum rho_k(lag) rho_l(lag), with k != l."""
+    rho = autocorrelations(outputs_on_host(runs, mean, matrix)[0])
+    products = (rho @ rho.T)[np.triu_indices(len(rho), 1)]
+    return float(products.mean()) if len(products) and products.mean() > 1 else 1.0
