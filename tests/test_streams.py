@@ -151,6 +151,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*did not converge")  # A numeric mu, on a lead-in of noise.
 @pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize("mu", ["auto", 0.3])
 @pytest.mark.parametrize("size", [125, 1000])

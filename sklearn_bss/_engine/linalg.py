@@ -12,10 +12,13 @@ def polar(M: np.ndarray) -> np.ndarray:
     return left @ right
 
 
-def principal_axes(M: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The squared singular values, largest first, and the right singular vectors as rows."""
+def principal_axes(M: np.ndarray, n_accurate: int) -> tuple[np.ndarray, np.ndarray]:
+    """The squared singular values, largest first, and the right singular vectors as rows.
+
+    At least the first `n_accurate` keep most of their digits.
+    """
     values, vectors = np.linalg.eigh(M.T @ M)
-    if values[0] > 1e-10 * values[-1]:
+    if values[-n_accurate] > 1e-10 * values[-1]:
         return values[::-1], vectors.T[::-1]
     _, sizes, right = np.linalg.svd(M, full_matrices=False)
     return sizes**2, right

@@ -2,8 +2,10 @@
 
 import threading
 import weakref
+from bisect import insort
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -12,50 +14,46 @@ import numpy as np
 
 from .arrays import Array, namespace
 
-SMALLEST = 2**14  # Entries. The allocator recycles smaller blocks by itself.
+SMALLEST = 2**15  # Entries. The allocator recycles smaller blocks by itself.
 CACHE_LINE = 64
 
 
-@dataclass
+@dataclass(eq=False)
 class _Buffer:
     memory: memoryview
     user: Callable[[], Any] = lambda: None  # A weak reference to the array that was handed out.
 
 
-class _Pool(threading.local):
-    buffers: list[_Buffer] | None = None
-
-
-_pool = _Pool()
-
-
-def start_reusing() -> None:
-    """Give this thread buffers of its own, for as long as it lives."""
-    _pool.buffers = []
+# Each thread's buffers. Helpers run in copies of the caller's context, and so share the dictionary.
+_pools: ContextVar[dict[int, list[_Buffer]] | None] = ContextVar("pools", default=None)
 
 
 @contextmanager
 def reused_buffers() -> Iterator[None]:
-    outer = _pool.buffers
-    start_reusing()
+    token = _pools.set({})
     try:
         yield
     finally:
-        _pool.buffers = outer
+        _pools.reset(token)
+
+
+def forget_buffers() -> None:
+    """Between stages, whose temporaries have other sizes."""
+    (_pools.get() or {}).clear()
 
 
 def spare(shape: tuple[int, ...], dtype: Any) -> np.ndarray | None:
     """An `out` for NumPy. Its memory is handed out again only once it and its views are gone."""
     size = prod(shape)
-    if size < SMALLEST or _pool.buffers is None:
+    if size < SMALLEST or (pools := _pools.get()) is None:
         return None
-    n_bytes = size * np.dtype(dtype).itemsize
-    free = [buffer for buffer in _pool.buffers if buffer.user() is None]
+    n_bytes, pool = size * np.dtype(dtype).itemsize, pools.setdefault(threading.get_ident(), [])
+    free = [buffer for buffer in pool if buffer.user() is None]  # The smallest comes first.
     buffer = next((each for each in free if len(each.memory) >= n_bytes), None)
     if buffer is None:
-        buffer = _Buffer(_aligned(n_bytes))
-        outgrown = free[0] if free else None
-        _pool.buffers = [each for each in _pool.buffers if each is not outgrown] + [buffer]
+        if free:
+            pool.remove(free[-1])
+        insort(pool, buffer := _Buffer(_aligned(n_bytes)), key=lambda each: len(each.memory))
     array = np.frombuffer(buffer.memory, dtype, size)
     buffer.user = weakref.ref(array)
     return array.reshape(shape)

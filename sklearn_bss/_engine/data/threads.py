@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import joblib
 from threadpoolctl import ThreadpoolController
 
-from .buffers import reused_buffers, start_reusing
+from .buffers import reused_buffers
 
 T = TypeVar("T")
 
@@ -54,7 +54,6 @@ def _borrow_threads(stack: ExitStack) -> int:
 def _start_helper() -> None:
     # MKL, and OpenBLAS on OpenMP, have a limit for each thread. It ends with the thread.
     _libraries().limit(limits=1)
-    start_reusing()
 
 
 def _after_fork() -> None:
@@ -103,7 +102,7 @@ def fold(function: Callable[[Any], T], tiles: Sequence[Any], combine: Callable[[
             has_failed = True
             raise
 
-    # The context holds NumPy's error state.
+    # The context holds NumPy's error state, and the buffers.
     jobs = [submit(copy_context().run, work) for submit in _helpers.get()[: len(tiles) - 1]]
     work()
     for job in jobs:

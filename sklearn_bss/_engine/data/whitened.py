@@ -7,7 +7,7 @@ import numpy as np
 
 from ..linalg import square_roots
 from .arrays import Array, Constant, beside, namespace, to_host
-from .buffers import converted
+from .buffers import converted, forget_buffers
 from .products import add_to_rows, centred, cross, times, total, weigh
 from .rows import LocalRows, Rows
 from .threads import fold
@@ -75,10 +75,12 @@ class Whitened:
     def release(self) -> None:
         """Let go of the kept rows. Any later pass reads the caller's again."""
         self.tiles = []
+        forget_buffers()
 
     def _kept_tiles(self, rows: LocalRows) -> list[tuple[Array, Array | None]]:
         project, xp = _projector(self.mean, self.matrix, "float64"), namespace(rows.X)
         shape, dtype = (rows.n_rows, len(self.matrix)), getattr(xp, self.precision)
+        forget_buffers()
         # One block takes huge pages, and so far fewer page faults than many tiles would.
         kept = xp.empty(shape, dtype=dtype, device=rows.X.device)
 
@@ -92,6 +94,7 @@ class Whitened:
             return None if chosen is None else xp.astype(chosen, dtype)
 
         fold(fill, rows.spans(), add)
+        forget_buffers()
         return [(kept[span, :], weights(span)) for span in tile_spans(*shape, xp is np)]
 
 
@@ -108,6 +111,7 @@ def outputs_on_host(
         return ()
 
     fold(fill, rows.spans(), add)
+    forget_buffers()
     return y, weights
 
 

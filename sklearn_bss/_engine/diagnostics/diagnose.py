@@ -17,7 +17,7 @@ from .blocks import N_BLOCKS, Blocks, error_variances
 from .coherence import coherent_power
 from .gaussianity import gaussian_memory, identifiable
 
-MOST_ENTRIES, LEAST_ROWS = 2**21, 2**13  # Of the runs. They bound the cost, and the memory.
+MOST_ENTRIES, LEAST_ROWS = 2**21, 2**14  # Of larger data, runs of half as many entries are taken.
 SIGMAS = 3.0
 GAUSSIAN_LEAK = 4 / np.pi - 1  # The mean for two outputs at a random angle (Douglas).
 
@@ -27,7 +27,9 @@ def diagnose(problem: Problem, iterate: Iterate, histograms: Histograms) -> Diag
     m, rows = len(iterate.W), data.rows
     maps = data.mean.values, iterate.W @ data.matrix
     look = partial(_look_at_runs, *maps, constraint, sources, iterate.weights, histograms)
-    n_rows = min(max(MOST_ENTRIES // m, LEAST_ROWS), rows.n_rows)
+    n_rows = rows.n_rows
+    if n_rows * m > MOST_ENTRIES:
+        n_rows = min(max(MOST_ENTRIES // 2 // m, LEAST_ROWS), n_rows)
     with np.errstate(all="ignore"):  # A pair with no curvature has an infinite error.
         measured, coherent, memory = on_runs(rows, n_rows, look)
     is_identifiable = identifiable(histograms, memory)

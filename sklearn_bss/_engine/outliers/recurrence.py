@@ -11,7 +11,7 @@ from .outputs import Outputs
 # between UNUSUAL, which other sources pass now and then, and FAR, which a glitch may barely reach.
 ORDINARY = 2.0
 LEAST_EVENTS = 3  # Two can agree by chance.
-COMPARED_EVENTS, ROWS_PER_EVENT = 256, 8  # These bound the comparison of all pairs.
+COMPARED_EVENTS, ROWS_PER_EVENT = 128, 8  # These bound the comparison of all pairs.
 
 
 def lies_along(y: np.ndarray, power_along: np.ndarray) -> np.ndarray:

@@ -22,16 +22,22 @@ class Axes(NamedTuple):
         return Axes(self.sizes[kept], self.vectors[:, kept])
 
 
-def find_axes(rows: Rows, covariance: Covariance) -> Axes:
-    """Sizes are accurate to about 1e-15 of the largest."""
+def find_axes(rows: Rows, covariance: Covariance, n_wanted: int) -> Axes:
+    """Sizes are accurate to about 1e-15 of the largest, if the wanted ones reach that low.
+
+    Otherwise the axes that are not accurate are left out.
+    """
     if covariance.correlation is None:
-        return _wide_axes(rows, covariance)
+        return _wide_axes(rows, covariance, n_wanted)
     varies = covariance.deviation > 0
     variances, turn = np.linalg.eigh(covariance.correlation[varies][:, varies])
     vectors = np.zeros((len(varies), len(variances)))
     vectors[varies] = turn[:, ::-1]
     axes = Axes(np.sqrt(np.maximum(variances[::-1], DOUBLE * variances[-1])), vectors)
-    return axes if variances[0] > ACCURATE * variances[-1] else _refined(rows, covariance, axes)
+    n_accurate = int(np.count_nonzero(variances > ACCURATE * variances[-1]))
+    if n_accurate == len(variances) or n_accurate > 2 * n_wanted:
+        return axes.only(slice(n_accurate))
+    return _refined(rows, covariance, axes)
 
 
 def _refined(rows: Rows, covariance: Covariance, axes: Axes) -> Axes:
@@ -44,15 +50,16 @@ def _refined(rows: Rows, covariance: Covariance, axes: Axes) -> Axes:
     return Axes(sizes, axes.vectors @ right.T)
 
 
-def _wide_axes(rows: Rows, covariance: Covariance) -> Axes:
+def _wide_axes(rows: Rows, covariance: Covariance, n_wanted: int) -> Axes:
     """From the products between rows, which are fewer than those between columns."""
     values, weights = rows.gather()
     x = np.subtract(values, covariance.mean, dtype=float)
     x *= covariance.inverse_deviation
     x *= np.sqrt(weights / rows.n_rows)[:, None]
     variances, turn = np.linalg.eigh(x @ x.T)
-    if variances[1] > ACCURATE * variances[-1]:  # Centring has made the first one zero.
-        sizes = np.sqrt(variances[:0:-1])
-        return Axes(sizes, x.T @ (turn[:, :0:-1] / sizes))
+    n_accurate = int(np.count_nonzero(variances > ACCURATE * variances[-1]))
+    if n_accurate >= len(x) - 1 or n_accurate > 2 * n_wanted:  # Centring has made one zero.
+        sizes = np.sqrt(variances[::-1][:n_accurate])
+        return Axes(sizes, x.T @ (turn[:, ::-1][:, :n_accurate] / sizes))
     vectors, sizes, _ = np.linalg.svd(x.T, full_matrices=False)
     return Axes(sizes[:-1], vectors[:, :-1])

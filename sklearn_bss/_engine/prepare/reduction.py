@@ -48,7 +48,9 @@ def check_component_limit(n_components: int) -> None:
 
 def leading_turn(loadings: np.ndarray, wanted: int | float) -> tuple[np.ndarray, int]:
     """The turn of white coordinates onto the principal axes, and how many of those to keep."""
-    variances, turn = principal_axes(loadings)
+    variances, turn = principal_axes(
+        loadings, wanted if isinstance(wanted, int) else loadings.shape[1]
+    )
     turn = turn * np.copysign(1.0, turn @ (tie_breaker(len(loadings)) @ loadings))[:, None]
     if isinstance(wanted, float):
         shares = variances.cumsum() / variances.sum()

@@ -68,7 +68,8 @@ def whiten(rows: Rows, reduction: Reduction) -> Whitening:
     if reduction.is_truncated(rows.n_rows, rows.n_columns):
         return _truncated(rows, reduction)
     covariance = measure_covariance(rows, correlate=rows.n_rows >= rows.n_columns)
-    every = find_axes(rows, covariance)
+    wanted = reduction.n_components
+    every = find_axes(rows, covariance, wanted if isinstance(wanted, int) else rows.n_columns)
     axes = within_rank(rows, covariance, every, reduction.rank_tol)
     dropped = every.sizes[~np.isin(every.sizes, axes.sizes)]
     whitening = _along(axes, covariance)._replace(rounding=dropped.max(initial=SINGLE_FLOOR))
@@ -79,9 +80,11 @@ def whiten(rows: Rows, reduction: Reduction) -> Whitening:
         whitening = _polished(
             rows, _trusting_precise_columns(whitening, axes, covariance, rounding)
         )
-    if not isinstance(reduction.n_components, str):
-        return whitening.reduced(reduction.n_components)
-    whitening = whitening.turned(*leading_turn(whitening.inverse / whitening.deviation.max(), 1))
+    if not isinstance(wanted, str):
+        return whitening.reduced(wanted)
+    whitening = whitening.turned(
+        *leading_turn(whitening.inverse / whitening.deviation.max(), len(axes.sizes))
+    )
     variances = np.square(whitening.inverse / whitening.deviation.max()).sum(axis=0)
     return whitening._replace(
         n_components=count_sources(rows, whitening.mean, whitening.matrix, variances)

@@ -22,7 +22,6 @@ from .batch import QUIET, Batch
 
 # A Laplace source's. A short fit claims far more wherever a source happens to be silent in it.
 TRUSTED_SLOPE = 2.0
-LONGEST_MEMORY = 4.0  # Rows more alike than this, as in audio, are too few for a fit to be trusted.
 AGREEMENT = 0.9  # A fit to a few thousand rows correlates this well with a model that is right.
 
 
@@ -67,8 +66,7 @@ def with_fresh_start(model: Model, algorithm: Algorithm) -> Model:
     correlation = unit_rows(found.mixing)
     order = linear_sum_assignment(np.abs(correlation), maximize=True)[1]
     matched = correlation[np.arange(k), order]
-    is_too_short = np.median(found.diagnostics.memory) > LONGEST_MEMORY
-    if is_too_short or np.abs(matched).min() > AGREEMENT:
+    if np.abs(matched).min() > AGREEMENT:
         return replace(model, stream=state._replace(collected=None))
     signs = np.copysign(1.0, matched)
     W = unit_rows(signs[:, None] * found.components[order] @ model.W)
@@ -82,6 +80,12 @@ def with_fresh_start(model: Model, algorithm: Algorithm) -> Model:
         diagnostics=Diagnostics(*(each[order] for each in found.diagnostics)),
     )
     return replace(model, stream=first_state(model)._replace(collected=None))
+
+
+def youth(model: Model) -> float:
+    """From one towards zero, as the stream outgrows a start in rows that are worth a sample."""
+    needed = _rows_needed(model) * np.median(model.diagnostics.memory)
+    return float(needed / (needed + model.histograms.n_samples))
 
 
 def _rows_needed(model: Model) -> int:

@@ -24,7 +24,7 @@ from .batch import QUIET, Batch, as_batch
 from .covariance import merged_whitening
 from .outliers import find_outliers
 from .recursive import Information, correct
-from .search import collect, first_state, with_fresh_start
+from .search import collect, first_state, with_fresh_start, youth
 
 MAX_COLUMNS = 4096
 FULL_BATCH, FULL_BATCH_PER_SOURCE = 100, 10  # A smaller batch takes a smaller share of mu.
@@ -76,7 +76,9 @@ def _learn(
 ) -> tuple[Model, StreamState, np.ndarray, float]:
     """Find the matrix T that corrects the outputs, and renew stale nonlinearities."""
     sources = replace(sources, nonlinearity=model.nonlinearity)
-    past = Information(state.hessian, state.hessian_rows * (1 - forgetting))
+    # A young stream's past was summarised at outputs that were still wrong, so it fades.
+    fading = (1 + batch.data.count / state.hessian_rows) ** -youth(model)
+    past = Information(state.hessian, state.hessian_rows * min(1 - forgetting, fading))
     shapes = model.histograms._replace(mass=state.shapes, n_samples=state.shape_rows)
     T, information, kept, residual = correct(batch, past, sources, shapes)
     # Each step is a draw of the noise, and it replaces part of the earlier error.
