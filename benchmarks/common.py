@@ -98,11 +98,14 @@ def interference_db(estimator, mixing):
 class Picard:
     """python-picard's solver, with the two members of an estimator that the benchmarks use."""
 
-    def __init__(self, extended=False, random_state=0):
+    def __init__(self, extended=False, random_state=0, n_components=None):
+        self.n_components = n_components
         self.options = {"ortho": False, "extended": extended, "random_state": random_state}
 
     def fit(self, X):
-        whitening, unmixing, _ = picard(X.T, tol=1e-4, **self.options)
+        whitening, unmixing, _ = picard(
+            X.T, n_components=self.n_components, tol=1e-4, **self.options
+        )
         self.components_ = unmixing @ whitening
         return self
 
@@ -113,9 +116,9 @@ def synthetic(n_sources, n_samples, seed):
     return X, A
 
 
-def load_eeg(folder):
-    """All 64 channels, high-passed at 1 Hz."""
-    recording = np.load(folder / "eeg_motor_imagery.npz")
+def load_eeg(folder, name="eeg_motor_imagery.npz"):
+    """All channels, high-passed at 1 Hz."""
+    recording = np.load(folder / name)
     high_pass = signal.butter(4, 1, "highpass", fs=float(recording["sfreq"]), output="sos")
     return np.ascontiguousarray(signal.sosfiltfilt(high_pass, recording["X"].astype(float), axis=0))
 

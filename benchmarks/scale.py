@@ -15,6 +15,7 @@ from common import (
     decibels,
     interference_db,
     load_eeg,
+    mixed_audio,
     peak_memory,
     report,
     run,
@@ -91,21 +92,35 @@ def cluster(arguments):
 
 
 def stream(arguments):
-    def sweep(X, A, name, size, **options):
-        fit, start = AdaptiveNaturalGradientICA(**options), time.perf_counter()
-        for batch in np.split(X, len(X) // size):
-            fit.partial_fit(batch)
+    def sweep(name, X, size, quality):
+        fit, start = AdaptiveNaturalGradientICA(), time.perf_counter()
+        for first in range(0, len(X), size):
+            fit.partial_fit(X[first : first + size])
         rate = len(X) / (time.perf_counter() - start)
-        return [name, size, f"{interference_db(fit, A):.1f}", f"{round(rate, -3):,.0f}"]
+        whole = AdaptiveNaturalGradientICA().fit(X)
+        return [name, size, quality(fit), quality(whole), f"{round(rate, -3):,.0f}"]
 
-    X, _, A = make_mixture(200_000, random_state=arguments.seed)
-    wide = synthetic(64, 400_000, arguments.seed)
-    rows = [
-        sweep(X, A, "Chao and Douglas's ten, 200,000 rows", 1000),
-        sweep(*wide, "64, 400,000 rows", 1000),
-        sweep(*wide, "64, 400,000 rows", 10_000),
-    ]
-    report(arguments, "stream", ["Sources", "Batch", "Interference (dB)", "Rows a second"], rows)
+    def against(A):
+        return lambda fit: f"{interference_db(fit, A):.1f} dB"
+
+    def rows():
+        X, _, A = make_mixture(200_000, random_state=arguments.seed)
+        yield sweep("Chao and Douglas's ten, 200,000 rows", X, 1000, against(A))
+        X, A = synthetic(64, 400_000, arguments.seed)
+        for size in (1000, 10_000):
+            yield sweep("64 sources, 400,000 rows", X, size, against(A))
+        if arguments.data:
+            X, _, A = mixed_audio(arguments.data, arguments.seed)
+            yield sweep("Ten sounds", X, 2000, against(A))
+            X = load_eeg(arguments.data)
+            yield sweep("64 channels of EEG at 160 Hz", X, 160, partial(bits_removed, X))
+
+    header = ["Data", "Batch", "Stream", "One fit", "Rows a second"]
+    report(arguments, "stream", header, rows())
+
+
+def bits_removed(X, fit):
+    return f"{mutual_information_reduction(fit.components_, X):.2f} bits"
 
 
 def wide(arguments):

@@ -4,18 +4,15 @@ import subprocess
 import sys
 from functools import partial
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from common import (
     Picard,
-    image_patches,
     interference_db,
     load_eeg,
     peak_memory,
     report,
     run,
-    save,
     seconds,
     synthetic,
     timed,
@@ -29,7 +26,6 @@ from sklearn_bss._engine.data.rows import LocalRows
 from sklearn_bss._engine.data.threads import tile_threads
 from sklearn_bss._engine.data.whitened import Whitened
 from sklearn_bss._engine.sources.moments import measure_moments
-from sklearn_bss.metrics import mutual_information_reduction
 from sklearn_bss.nonlinearities import Cubic, Learned, PiecewiseLinear
 
 OURS = {
@@ -38,8 +34,7 @@ OURS = {
     "Piecewise": PiecewiseFastICA,
     "Natural gradient": AdaptiveNaturalGradientICA,
 }
-LARGE = [(16, 200_000), (16, 1_000_000), (32, 200_000), (64, 50_000), (64, 250_000),
-         (128, 100_000), (256, 50_000), (256, 150_000)]  # fmt: skip
+LARGE = [(16, 1_000_000), (24, 150_000), (64, 250_000), (128, 100_000), (256, 150_000)]
 SMALL = [(2, 200), (2, 5000), (4, 1000), (10, 200), (10, 1000), (10, 5000)]
 
 
@@ -48,54 +43,18 @@ def fit_time(estimator, X, **options):
 
 
 def large(arguments):
-    def races(work, X, quality, contests):
-        for peer_name, peer, targets in contests:
-            peer_time = fit_time(peer, X)
-            for name, target in targets.items():
-                time = fit_time(ours := OURS[name](), X)
-                yield [
-                    work,
-                    name,
-                    peer_name,
-                    seconds(time),
-                    seconds(peer_time),
-                    round(peer_time / time, 1),
-                    target,
-                    quality(ours),
-                    quality(peer),
-                ]
-
-    def rows(seed):
-        real = {"EEG": (load_eeg(arguments.data), 15, 10)} if arguments.data else {}
-        for work, (X, first, second) in (real | {"Patches": (image_patches(seed), 10, 5)}).items():
-            contests = [
-                ("FastICA", FastICA(max_iter=1000, random_state=seed), {"Piecewise": first}),
-                ("Picard", Picard(random_state=seed), {"Natural gradient": second}),
-            ]
-            yield from races(work, X, partial(bits, X), contests)
+    def rows():
         for shape in LARGE:
-            X, A = synthetic(*shape, seed)
-            peer = partial(FastICA, whiten_solver="eigh", random_state=seed)
-            contests = [
-                ("FastICA, cube", peer(fun="cube"), {"Cubic": 10}),
-                ("FastICA", peer(), {"Piecewise, theta=1": 10, "Piecewise": 5}),
-            ]
-            yield from races("{} x {:,}".format(*shape), X, partial(in_decibels, A), contests)
+            X, A = synthetic(*shape, arguments.seed)
+            peer = FastICA(whiten_solver="eigh", random_state=arguments.seed)
+            peer_time = fit_time(peer, X)
+            row = ["{} x {:,}".format(*shape), seconds(peer_time), in_decibels(A, peer)]
+            for ours in CubicFastICA(), PiecewiseFastICA():
+                row += [round(peer_time / fit_time(ours, X, budget=1), 1), in_decibels(A, ours)]
+            yield row
 
-    header = ["Data", "Ours", "Peer", "Our time", "Peer's time", "Speed-up", "Target",
-              "Our quality", "Peer's quality"]  # fmt: skip
-    table = report(arguments, "speed_large", header, rows(arguments.seed))
-    figure, ax = plt.subplots(figsize=(7, 7), layout="constrained")
-    labels = [f"{row[0]}: {row[1]}" for row in table]
-    ax.barh(labels, [row[5] for row in table], color=[f"C{list(OURS).index(r[1])}" for r in table])
-    ax.plot([row[6] for row in table], labels, "k|", markersize=12, label="target")
-    ax.set(xlabel="Times as fast as the peer", ylim=(len(table) - 0.5, -0.5))
-    ax.legend()
-    save(arguments, "speed_large", figure)
-
-
-def bits(X, fit):
-    return f"{mutual_information_reduction(fit.components_, X):.2f} bits"
+    header = ["Data", "FastICA", "Its error", "Cubic", "Its error", "Piecewise", "Its error"]
+    report(arguments, "speed_large", header, rows())
 
 
 def in_decibels(A, fit):
@@ -119,10 +78,11 @@ def small(arguments):
 def search(arguments):
     if arguments.data is None:
         return
-    X, thetas = load_eeg(arguments.data), [0.25, 0.5, 1, 1.5, 2]
+    X, thetas = load_eeg(arguments.data, "eeg_arithmetic.npz"), [0.25, 0.5, 1, 1.5, 2]
     peer = FastICA(max_iter=1000, random_state=arguments.seed)
     # FastICA has no theta, so its 25 fits are the five folds' fits five times over.
-    peer_time = len(thetas) * sum(fit_time(peer, X[train]) for train, _ in KFold(5).split(X))
+    folds = (X[train] for train, _ in KFold(5).split(X))
+    peer_time = len(thetas) * sum(fit_time(peer, fold, budget=1) for fold in folds)
 
     def rows():
         for n_jobs in (1, 2):

@@ -1,5 +1,6 @@
 """Memory maps, truncated reductions and arrays on devices give the in-memory answer."""
 
+import contextlib
 import os
 import tracemalloc
 
@@ -92,3 +93,29 @@ def test_glitches_and_streams_on_a_device(to_device):
         fit = AdaptiveNaturalGradientICA().fit(to_device(X[:2000]))
     sources = fit.partial_fit(to_device(X[2000:])).transform(to_device(X[4:]))
     assert worst_correlation(S[4:], to_host(sources)) > 0.99
+
+
+@pytest.mark.parametrize("case", ["requires_grad", "bfloat16", "inference_mode", "autocast"])
+def test_tensors_as_training_code_holds_them(ICA, case):
+    torch = pytest.importorskip("torch")
+    X, S, _ = mixture(70_000)
+    dtype = torch.bfloat16 if case == "bfloat16" else torch.float32
+    modes = {"inference_mode": torch.inference_mode(), "autocast": torch.autocast("cpu")}
+    with config_context(array_api_dispatch=True), modes.get(case, contextlib.nullcontext()):
+        data = torch.tensor(X, dtype=dtype, requires_grad=case == "requires_grad")
+        fit = ICA().fit(data)
+        assert np.isfinite(fit.score(data))
+        assert worst_correlation(S, to_host(fit.transform(data))) > 0.999
+
+
+@pytest.mark.parametrize("n_samples", [2000, 30_000])
+def test_immutable_arrays(n_samples):
+    jax = pytest.importorskip("jax")
+    X, S, _ = mixture(n_samples)
+    with jax.enable_x64(True), config_context(array_api_dispatch=True):
+        data = jax.numpy.asarray(X)
+        fit = AdaptiveNaturalGradientICA().fit(data)
+        sources = fit.transform(data)
+        assert worst_correlation(S, to_host(sources)) > 0.99
+        np.testing.assert_allclose(to_host(fit.inverse_transform(sources)), X, atol=1e-9)
+        assert fit.score(data) == pytest.approx(fit.score_samples(data).mean().item())

@@ -98,3 +98,9 @@ def test_a_number_for_rank_tol_is_a_plain_threshold():
     assert [CubicFastICA(rank_tol=tol).fit(X).n_components_ for tol in (1e-3, 1e-6)] == [3, 4]
     referenced = on_16_bits(X - X.mean(axis=1, keepdims=True))
     assert CubicFastICA(rank_tol=0).fit(referenced).n_components_ == 4
+
+
+def test_the_few_values_of_mixed_binary_sources_are_no_grid():
+    for rng in map(np.random.default_rng, range(100)):
+        X = rng.choice([-1, 1], (100, 3)) * [1, 1, 1e-3] @ rng.normal(size=(3, 3))
+        assert CubicFastICA().fit(X).n_components_ == 3

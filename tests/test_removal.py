@@ -71,7 +71,8 @@ def test_real_sources_are_stable_and_gaussian_ones_are_not(ICA):
 
 def test_blocks_expose_the_false_stability_of_slow_noise():
     slow = mixture(200, ["gaussian"] * 4)[0].repeat(50, axis=0)
-    by_rows, by_blocks = (component_stability(CubicFastICA(), slow, block_size=b) for b in (1, 200))
+    by_rows = component_stability(CubicFastICA(), slow, block_size=1)
+    by_blocks = component_stability(CubicFastICA(), slow)
     assert by_blocks.mean() < by_rows.mean() - 0.2
     with pytest.raises(ValueError, match="fewer than 4 blocks"):
         component_stability(CubicFastICA(), slow, block_size=5000)

@@ -9,10 +9,13 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
-from helpers import assert_same_fit, mixture
+from helpers import assert_same_fit, eeg, may_have_outliers, mixture, needs_recordings, white
 from sklearn.base import clone
+from sklearn.datasets import load_sample_image
+from sklearn.feature_extraction.image import extract_patches_2d
 
 import sklearn_bss
+from sklearn_bss import PiecewiseFastICA
 
 LARGE = mixture(60_000, ["laplace", "uniform"] * 5)[0]
 SAVED = Path(__file__).with_name("saved_fits")
@@ -24,6 +27,29 @@ def test_seeds_and_row_orders_agree(ICA, n_samples):
     for seed in range(3):
         shuffled = np.random.default_rng(seed).permutation(X)
         assert_same_fit(ICA(random_state=seed).fit(shuffled), ICA().fit(X), atol=1e-3)
+
+
+def assert_rounding_changes_nothing(ICA, X):
+    first, second = ICA().fit_transform(X), ICA().fit_transform(X * 1e-6)
+    np.testing.assert_allclose(np.mean(first * second, axis=0), 1, atol=1e-9)
+
+
+@may_have_outliers
+def test_image_patches_in_other_units_give_the_same_components(ICA):
+    image = load_sample_image("china.jpg").mean(axis=2)
+    patches = extract_patches_2d(image, (6, 6), max_patches=6000, random_state=0)
+    assert_rounding_changes_nothing(ICA, patches.reshape(-1, 36))
+
+
+@needs_recordings
+def test_eeg_in_volts_gives_the_same_components(ICA):
+    assert_rounding_changes_nothing(ICA, eeg()[:12_000])
+
+
+def test_rounding_does_not_choose_the_axes_of_white_input():
+    X = white(mixture(2000, ["gaussian"] * 8)[0])
+    first, second = (PiecewiseFastICA().fit(Z) for Z in (X, X * 1e-6))
+    np.testing.assert_allclose(first.whitening_, second.whitening_ * 1e-6, atol=1e-9)
 
 
 def test_pickles_are_exact_small_and_name_only_public_paths(ICA):

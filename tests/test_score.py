@@ -1,5 +1,7 @@
 """The score is a log-likelihood, and a search can use it without labels."""
 
+import warnings
+
 import numpy as np
 import pytest
 from helpers import mixture
@@ -93,3 +95,24 @@ def test_a_changes_the_supervised_score_only_with_companding():
     scores = search.fit(X, S[:, 0].clip(-0.5, 0.5)).cv_results_["mean_test_score"].reshape(2, 2)
     assert scores[0, 0] == pytest.approx(scores[1, 0])
     assert scores[0, 1] > 0.97 > 0.8 > scores[1, 1]
+
+
+@pytest.mark.parametrize("share", [0.5, 0.2, 0.01])
+@pytest.mark.parametrize("unit", [1, 0.03])
+def test_a_yes_no_column_scores_its_probability_whether_kept_or_not(share, unit):
+    X = 10 * mixture(6000)[0]
+    column = np.random.default_rng(1).random(len(X)) < share
+    table = np.c_[X, unit * column]
+    truth = PiecewiseFastICA().fit(X).score(X) - stats.bernoulli(share).entropy() - np.log(unit)
+    with warnings.catch_warnings(action="ignore"):
+        scores = [PiecewiseFastICA(k).fit(table).score(table) for k in (4, 5)]
+    np.testing.assert_allclose(scores, truth, atol=0.06)
+
+
+def test_rows_outside_the_training_span_score_lower_the_further_they_are():
+    X = mixture()[0]
+    fit = PiecewiseFastICA().fit(np.c_[X, np.zeros(len(X)), X.sum(axis=1)])
+    for column in (4, 5):
+        scores = fit.score_samples(np.outer([0, 1e-2, 1e6, 1e300], np.eye(6)[column]))
+        assert np.isfinite(scores).all()
+        assert (np.diff(scores) < -5).all()

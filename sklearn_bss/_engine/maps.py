@@ -32,8 +32,7 @@ def mixer(model: Model, compander: Any = None) -> RowMap:
     def mix(values: Array) -> Array:
         y = converted(values, "float64")
         x = times(y if compander is None else compander.inverse(y), mixing.like(y))
-        add_to_rows(x, mean)
-        return x
+        return add_to_rows(x, mean)
 
     return mix
 

@@ -69,6 +69,7 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
         self._check_parameters()
         data, settings = as_array(X), self._settings()
         features, rows = feature_attributes(X, data), as_rows(data, sample_weight)
+        messages.warn_if_transposed(data.shape, settings.reduction.n_components)
         reporter = Reporter(self, X, y)
 
         def attributes(result: Fit, converged: bool) -> dict[str, Any]:
@@ -114,7 +115,8 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
     def _warn_of_data(self, model: Model, shape: tuple[int, ...]) -> None:
         if not self.whiten and self.n_components not in (None, shape[1]):
             messages.warn("n_components is ignored with whiten=False.")
-        messages.warn_if_too_few_rows(model.histograms.n_samples, len(model.components))
+        if not messages.looks_transposed(shape, self._reduction().n_components):
+            messages.warn_if_too_few_rows(model.histograms.n_samples, len(model.components))
         messages.warn_of_outliers(model.outlier_spans, shape[0])
         messages.warn_of_reduction(model.whitening, self._reduction().n_components)
 

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from .._engine.data.arrays import Array, is_on_device, namespace, to_host
+from .._engine.data.arrays import Array, detached, is_on_device, namespace, to_host
 from .._engine.data.mapping import map_rows
 from .._engine.data.rows import LocalRows, Rows
 from .._engine.prepare.covariance import check_finite
@@ -40,7 +40,7 @@ def as_array(X: Any) -> Array:
     if is_dask(X) or (is_on_device(X) and get_config()["array_api_dispatch"]):
         if X.ndim != 2 or 0 in X.shape:
             raise ValueError(f"X must have shape (n_samples, n_features); got {tuple(X.shape)}.")
-        return _whole_rows(X) if is_dask(X) else X
+        return _whole_rows(X) if is_dask(X) else detached(X)
     if isinstance(X, np.ndarray) and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
         return np.asarray(X)
     dtypes = [np.float64, np.float32, np.float16]

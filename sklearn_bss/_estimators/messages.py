@@ -11,6 +11,8 @@ from .._engine.prepare.rounding import RARE
 from .._engine.prepare.whitening import Whitening
 from .._engine.sources.models import MIN_ROWS_PER_SOURCE
 
+TRANSPOSED = 100  # Columns for each row. Wide data such as images and spectra seldom have more.
+
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     warnings.warn(message, category, stacklevel=2)
@@ -30,6 +32,21 @@ def warn_of_outliers(spans: np.ndarray, n_rows: int) -> None:
             f"Rows {listed(runs)} ({100 * np.diff(spans).sum() / n_rows:.2g}% of X) were set aside "
             "as outliers: they are far from the rest, and no source accounts for them. "
             "outlier_spans_ lists them, and robust=False keeps them."
+        )
+
+
+def looks_transposed(shape: tuple[int, ...], wanted: Any) -> bool:
+    """Whether X has few rows and very many columns, and all of it is to be kept."""
+    n_rows, n_columns = shape
+    is_reduced = wanted is not None and not (isinstance(wanted, int) and wanted >= n_rows - 1)
+    return n_columns > TRANSPOSED * n_rows and n_rows > 1 and not is_reduced
+
+
+def warn_if_transposed(shape: tuple[int, ...], wanted: Any) -> None:
+    if looks_transposed(shape, wanted):
+        warn(
+            f"X has {shape[0]} rows and {shape[1]} columns, so it looks transposed. Rows must be "
+            "samples: pass X.T. If they are, set a small n_components."
         )
 
 

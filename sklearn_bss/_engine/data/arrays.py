@@ -16,8 +16,17 @@ def namespace(array: Array) -> Any:
 
 
 def is_on_device(array: Any) -> bool:
-    """Whether this is an array of another array API library than NumPy."""
-    return not isinstance(array, (np.ndarray, np.generic)) and hasattr(array, "__dlpack__")
+    """Whether this is an array of another array API library than NumPy.
+
+    PyArrow's arrays can be exported like those, but have no device and no namespace.
+    """
+    is_numpy = isinstance(array, (np.ndarray, np.generic))
+    return not is_numpy and hasattr(array, "__dlpack__") and hasattr(array, "device")
+
+
+def detached(array: Array) -> Array:
+    """PyTorch would otherwise record every pass for a gradient, and refuse to export the sums."""
+    return array.detach() if getattr(array, "requires_grad", False) else array
 
 
 def to_host(array: Array) -> np.ndarray:
@@ -25,9 +34,12 @@ def to_host(array: Array) -> np.ndarray:
         return np.asarray(array)
     import array_api_compat as compat
 
+    xp, array = namespace(array), detached(array)
+    if array.dtype == getattr(xp, "bfloat16", object()):  # NumPy has no such type.
+        array = xp.astype(array, xp.float32)
     if compat.is_torch_array(array) or compat.is_cupy_array(array):
         array = compat.to_device(array, "cpu")
-    return np.from_dlpack(array)
+    return np.asarray(array) if compat.is_jax_array(array) else np.from_dlpack(array)
 
 
 def beside(values: Any, array: Array, dtype: Any = None) -> Array:

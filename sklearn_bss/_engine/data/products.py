@@ -21,9 +21,11 @@ def _folded(tile: Array) -> tuple[Array, int]:
     return tile, 1
 
 
-def add_to_rows(tile: Array, vector: Constant) -> None:
+def add_to_rows(tile: Array, vector: Constant) -> Array:
+    """In place, where the library allows that."""
     wide, repeats = _folded(tile)
     wide += vector.like(tile, repeats)
+    return wide if repeats == 1 else tile
 
 
 def centred(values: Array, mean: Constant) -> Array:

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .arrays import Array, beside, namespace, to_host
-from .threads import fold
-from .tiles import Sums, Tile, add, in_float64, tile_spans
+from .summing import sum_over
+from .tiles import Sums, Tile, tile_spans
 from .weights import WeightSummary
 
 T = TypeVar("T")
@@ -102,7 +102,7 @@ class LocalRows(Rows):
         return beside(weights, self.X, namespace(self.X).float64)
 
     def sum(self, kernel: Callable[[Tile], Sums]) -> Sums:
-        return fold(lambda span: in_float64(kernel(self.load(span))), self.spans(), add)
+        return sum_over(self.spans(), lambda span: kernel(self.load(span)), self.X)
 
     def within(self, spans: np.ndarray) -> "LocalRows":
         return self.at(np.flatnonzero(is_within(self.read_numbers(), spans)))

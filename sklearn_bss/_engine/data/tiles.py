@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .arrays import Array, to_host
+from .arrays import Array
 
 Sums: TypeAlias = tuple[Any, ...]  # Arrays, which add, or lists, which join.
 
@@ -31,11 +31,6 @@ class Tile(NamedTuple):
 
 def add(first: Sums, second: Sums) -> Sums:
     return tuple([a + b for a, b in zip(first, second)])
-
-
-def in_float64(sums: Sums) -> Sums:
-    """On the host too. Sums across tiles keep their digits, whatever a tile's precision."""
-    return tuple([s if type(s) is list else to_host(s).astype(float, copy=False) for s in sums])
 
 
 def tile_spans(n_rows: int, width: int, on_host: bool = True) -> list[slice]:

@@ -1,17 +1,17 @@
 """Whitened rows, which are all that the solvers see of the data."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from ..linalg import square_roots
-from .arrays import Array, Constant, beside, namespace, to_host
+from .arrays import Array, Constant, beside, to_host
 from .buffers import converted, forget_buffers
 from .products import add_to_rows, centred, cross, times, total, weigh
 from .rows import LocalRows, Rows
-from .threads import fold
-from .tiles import Sums, Tile, add, in_float64, tile_spans
+from .summing import sum_over
+from .tiles import Sums, Tile, tile_spans
 
 # From a tile of outputs, which it may overwrite, and their weights, to sums.
 Kernel: TypeAlias = Callable[[Array, Array | None], Sums]
@@ -42,7 +42,7 @@ class Whitened:
             project = _projector(self.mean, unmixing @ self.matrix, self.precision)
             return self.rows.mean(lambda tile: kernel(*project(tile)))
         matrix = beside(unmixing.T, self.tiles[0][0])
-        sums = fold(lambda t: in_float64(kernel(times(t[0], matrix), t[1])), self.tiles, add)
+        sums = sum_over(self.tiles, lambda t: kernel(times(t[0], matrix), t[1]), matrix)
         return tuple([part / self.rows.n_rows for part in sums])
 
     def covariance(self) -> tuple[np.ndarray, np.ndarray]:
@@ -61,16 +61,18 @@ class Whitened:
             return None
         root, inverse_root = square_roots(covariance)
         self.shift(mean, inverse)
-        for tile, _ in self.tiles:
-            tile[...] = times(tile, beside(inverse_root, tile))
+        for number, (tile, weights) in enumerate(self.tiles):
+            self.tiles[number] = (
+                _overwritten(tile, times(tile, beside(inverse_root, tile))),
+                weights,
+            )
         self.matrix = inverse_root @ self.matrix
         return root
 
     def shift(self, centre: np.ndarray, inverse: np.ndarray) -> None:
         """Move the origin to a point in white coordinates. `inverse` maps those to the columns."""
         self.mean, back = Constant(self.mean.values + inverse @ centre), Constant(-centre)
-        for tile, _ in self.tiles:
-            add_to_rows(tile, back)
+        self.tiles = [(add_to_rows(tile, back), weights) for tile, weights in self.tiles]
 
     def release(self) -> None:
         """Let go of the kept rows. Any later pass reads the caller's again."""
@@ -78,24 +80,33 @@ class Whitened:
         forget_buffers()
 
     def _kept_tiles(self, rows: LocalRows) -> list[tuple[Array, Array | None]]:
-        project, xp = _projector(self.mean, self.matrix, "float64"), namespace(rows.X)
-        shape, dtype = (rows.n_rows, len(self.matrix)), getattr(xp, self.precision)
+        if not isinstance(rows.X, np.ndarray):
+            project = _projector(self.mean, self.matrix, self.precision)
+            return [project(rows.load(span)) for span in rows.spans()]
+        project = _projector(self.mean, self.matrix, "float64")
         forget_buffers()
         # One block takes huge pages, and so far fewer page faults than many tiles would.
-        kept = xp.empty(shape, dtype=dtype, device=rows.X.device)
+        kept = np.empty((rows.n_rows, len(self.matrix)), self.precision)
 
         def fill(span: slice) -> Sums:
-            values = project(rows.load(span))[0]
-            kept[span, :] = values if xp is np else converted(values, self.precision)
+            kept[span] = project(rows.load(span))[0]
             return ()
 
-        def weights(span: slice) -> Any:
+        def weights(span: slice) -> Array | None:
             chosen = rows.weights_of(span)
-            return None if chosen is None else xp.astype(chosen, dtype)
+            return None if chosen is None else chosen.astype(self.precision)
 
-        fold(fill, rows.spans(), add)
+        sum_over(rows.spans(), fill, rows.X)
         forget_buffers()
-        return [(kept[span, :], weights(span)) for span in tile_spans(*shape, xp is np)]
+        return [(kept[span], weights(span)) for span in tile_spans(*kept.shape)]
+
+
+def _overwritten(tile: Array, values: Array) -> Array:
+    """NumPy's tiles are views of one block. Other libraries' arrays may be immutable."""
+    if not isinstance(tile, np.ndarray):
+        return values
+    tile[...] = values
+    return tile
 
 
 def outputs_on_host(
@@ -110,7 +121,7 @@ def outputs_on_host(
         y[span], weights[span] = to_host(values), 1 if own_weights is None else to_host(own_weights)
         return ()
 
-    fold(fill, rows.spans(), add)
+    sum_over(rows.spans(), fill, rows.X)
     forget_buffers()
     return y, weights
 

@@ -8,6 +8,7 @@ from ..data.rows import LocalRows, Rows
 
 LOOKED_AT = 127  # Rows. An odd number has a median that is one of the values.
 DIFFERENCINGS = 4  # Each shrinks gaps about a hundredfold, so these reach one step in 2^24.
+FEWEST_GAPS = 16  # Each fits a false grid one time in five, so fewer could all do so by chance.
 COARSE = 0.5  # With a larger share of distinct values, the step is too fine to matter.
 RARE = 0.05  # A smaller share of other values than the median is too few to show a step.
 SINGLE = float(np.finfo(np.float32).eps)
@@ -60,5 +61,6 @@ def _grid_steps(rows: LocalRows) -> np.ndarray:
     with np.errstate(all="ignore"):
         multiples = gaps / step[:, None]
         is_grid = (np.abs(multiples - np.rint(multiples)) < 0.1).all(axis=1)
+    is_grid &= np.count_nonzero(gaps > noise, axis=1) >= FEWEST_GAPS
     # Every float is on the grid of its own last digit. That says nothing of a coarser storage.
     return np.where(is_grid & np.isfinite(step) & (step > 1e3 * noise[:, 0]), step, 0)

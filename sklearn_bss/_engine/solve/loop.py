@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import isfinite
-from typing import Any, NamedTuple
+from typing import Any
 
 from .iterate import Iterate
 from .problem import Problem, Solver
 
 
-class Goal(NamedTuple):
+@dataclass(frozen=True)
+class Goal:
     """An iterate is done when either of its measures is below its bound."""
 
     size: float

@@ -35,7 +35,7 @@ def refine(
         iterate = problem.evaluate(W)
         if iterate.size < AGREED * goal.size or not rounds_left or progress.is_over:
             break
-        round_goal = goal._replace(size=max(goal.size, iterate.size / ROUND_GAIN))
+        round_goal = Goal(max(goal.size, iterate.size / ROUND_GAIN), goal.flatness)
         iterate, state = run(problem, solver, iterate, progress, round_goal, state, ROUND_STEPS)
         # A refit would shift the solution by about this move times the sampling error.
         has_barely_moved = np.abs(iterate.W @ W.T - W @ W.T).max() < goal.size * data.count**0.5

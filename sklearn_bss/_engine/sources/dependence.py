@@ -43,7 +43,7 @@ def locked_in_phase(data: Whitened, W: np.ndarray, histograms: Histograms) -> np
     Chebyshev's polynomial T_n turns a sinusoid into its nth harmonic.
     """
     is_locked = histograms.fourth - 3 < LIGHT_KURTOSIS
-    if (m := np.count_nonzero(is_locked)) < 2:
+    if (m := int(is_locked.sum())) < 2:
         return np.zeros(len(W), dtype=bool)
 
     def kernel(y: Array, weights: Array | None) -> Sums:

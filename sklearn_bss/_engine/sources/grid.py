@@ -35,8 +35,7 @@ def position(t: Array, origin: Constant) -> Array:
     u *= 1 / BINS_PER_UNIT
     u += 1 / BINS_PER_UNIT
     u = elementwise("divide", t, u)
-    add_to_rows(u, origin)
-    return u
+    return add_to_rows(u, origin)
 
 
 def whole_part(positions: Array) -> Array:
