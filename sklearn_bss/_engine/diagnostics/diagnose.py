@@ -11,11 +11,11 @@ from ..model import Diagnostics
 from ..solve.constraints import Constraint
 from ..solve.iterate import Iterate
 from ..solve.problem import Problem
+from ..sources.gaussianity import gaussian_memory, identifiable
 from ..sources.histograms import Histograms
 from ..sources.models import SourceModel
 from .blocks import N_BLOCKS, Blocks, error_variances
 from .coherence import coherent_power
-from .gaussianity import gaussian_memory, identifiable
 
 MOST_ENTRIES, LEAST_ROWS = 2**21, 2**14  # Of larger data, runs of half as many entries are taken.
 SIGMAS = 3.0

@@ -8,7 +8,7 @@ from ..data.rows import LocalRows, Rows
 from ..data.runs import CORRELATED_ROWS, on_runs
 from ..data.whitened import outputs_on_host
 from ..model import Model
-from .gaussianity import gaussian_memory
+from ..sources.gaussianity import gaussian_memory
 
 MEMORIES_PER_BLOCK = 20  # Then a twentieth of a block is tied to its neighbours.
 FEWEST_BLOCKS = 8

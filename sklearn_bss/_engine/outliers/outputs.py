@@ -7,11 +7,11 @@ import numpy as np
 from ..data.arrays import Array, to_host
 from ..data.rows import LocalRows
 from ..data.whitened import Whitened
-from ..diagnostics.gaussianity import is_gaussian
 from ..prepare.whitening import Whitening
 from ..solve.cubic import cubic_start
 from ..solve.loop import Progress
 from ..solve.start import first_matrix
+from ..sources.gaussianity import is_gaussian
 from ..sources.histograms import measure_histograms
 from .bulk import bulk_limit
 

@@ -54,10 +54,10 @@ def _suspects(data: Whitened, W: np.ndarray) -> dict[tuple[int, int], float]:
     regression = own[:, None] @ blocks
     dependence = np.einsum("klab,lkba->kl", regression, regression) * data.count
     most = int(np.clip(SCANNED_ROWS / data.rows.n_rows, 2, MAX_PAIRS))
-    return disjoint_pairs(dependence, SUSPECT, most)
+    return _disjoint_pairs(dependence, SUSPECT, most)
 
 
-def disjoint_pairs(scores: np.ndarray, least: float, most: int) -> dict[tuple[int, int], float]:
+def _disjoint_pairs(scores: np.ndarray, least: float, most: int) -> dict[tuple[int, int], float]:
     """The pairs with the highest scores, no output taken twice."""
     pairs: dict[tuple[int, int], float] = {}
     scores = np.triu(scores, 1)

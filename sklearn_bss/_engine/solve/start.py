@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.whitened import Whitened
-from ..diagnostics.gaussianity import identifiable
 from ..linalg import unit_rows
 from ..prepare.whitening import Whitening
+from ..sources.gaussianity import identifiable
 from ..sources.histograms import Histograms, measure_histograms
 from ..sources.models import SourceModel
 from .cubic import MAX_STEPS, Settling, cubic_start

@@ -3,7 +3,6 @@
 import numpy as np
 
 from ..data.whitened import Whitened
-from ..sources.dependence import LIGHT_KURTOSIS
 from ..sources.histograms import measure_histograms
 from ..sources.models import LearnedScores
 from .constraints import Symmetric
@@ -14,15 +13,16 @@ from .problem import Problem
 from .quasi_newton import QuasiNewton
 from .snapping import snapped_turn
 
+PURE_KURTOSIS = -1.1  # No even mixture of two independent sources has tails this light.
 FAINT_KURTOSIS = 2.0  # The cube may have left outputs with less than this mixed,
 NO_KURTOSIS = 0.5  # and it cannot see those with less than this at all.
 # Smooth scores come first: sharp ones have false minima, most of all for discrete sources.
-SMOOTHINGS, STEPS = (0.7, 0.6, 0.5, 0.4, 0.3, 0.2), 5
+SMOOTHINGS, STEPS = (0.7, 0.6, 0.5, 0.4, 0.3, 0.2), 10
 
 
 def untangle(data: Whitened, W: np.ndarray, kurtosis: np.ndarray) -> np.ndarray:
     """Turn pairs; then, among the doubtful outputs, follow learned scores while they find more."""
-    is_free = kurtosis > LIGHT_KURTOSIS  # The others are pure, though they may be dependent.
+    is_free = kurtosis > PURE_KURTOSIS  # The others are pure, though they may be dependent.
     if is_free.sum() < 2:
         return W
     W, is_faint = W.copy(), np.abs(kurtosis) < FAINT_KURTOSIS
@@ -40,10 +40,8 @@ def _follow_scores(data: Whitened, W: np.ndarray) -> np.ndarray:
     for smoothing in SMOOTHINGS:
         sources = LearnedScores().fitted_to(measure_histograms(data, W).with_noise(smoothing))
         problem = Problem(data, Symmetric(), sources)
-        start = problem.evaluate(W)
-        end = run(problem, QuasiNewton(), start, Progress(STEPS), Goal(0, 0))[0]
+        end = run(problem, QuasiNewton(), problem.evaluate(W), Progress(STEPS), Goal(0, 0))[0]
         W, is_turned, is_tied = turn_pairs(data, snapped_turn(end.W, W, SHORT_TURN))
-        is_emerging = end.curvature > 1.5 * start.curvature + 0.03
-        if not (is_turned | is_tied | is_emerging).any():
+        if not (is_turned | is_tied).any():
             break
     return W

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..data.rows import Rows
 from ..data.tiles import ONE_TILE
-from ..diagnostics.gaussianity import identifiable
 from ..prepare.whitening import Whitening
+from ..sources.gaussianity import identifiable
 from ..sources.histograms import measure_histograms
 from .loop import Goal, Progress
 from .precision import whitened_rows

@@ -14,7 +14,7 @@ QUIET = 0.15  # A Gaussian has 12% of its samples nearer to zero than this, and 
 LEAST_QUIET, MOST_QUIET = 0.2, 0.9  # With less there is no peak; with more, only rare spikes.
 TOGETHER = 0.25  # The mean correlation between two outputs' being quiet.
 
-LIGHT_KURTOSIS = -1.1  # No even mixture of two independent sources has tails this light.
+LIGHT_KURTOSIS = -0.5  # A sinusoid has -1.5, and an even mixture of three has this.
 HARMONICS = 6  # Enough to tie a third harmonic to its fundamental, whatever its phase.
 # Of the sum of the squared covariances: the least that locked sinusoids give; and, over the
 # rows, what the leaks between independent sources may add.

@@ -10,10 +10,9 @@ from .histograms import Histograms, Statistics
 from .nonlinearities import PiecewiseLinear
 
 KNEES = grid.EDGES[grid.BINS // 2 + 2 : grid.BINS // 2 + 82 : 2]  # theta from 0.05 to 5.
-MIN_OUTER_MASS = 0.03  # With less beyond the knee, g is nearly linear and the solution fragile.
 CAUTION = 3.0  # A tau of this many squared standard errors is halved, lest it be noise.
-SHARPNESS = 24  # Knees are averaged by their merit to this power.
-MAX_SLOPE = 50.0
+SHARPNESS = 24  # Knees are averaged by their merit to this power, so that no tie can flip.
+MAX_SLOPE = 50.0  # For a source with sharp edges, the closest slope is infinite.
 
 
 @cache
@@ -50,7 +49,7 @@ def choose_knees(histograms: Histograms, sign: float = 0) -> tuple[np.ndarray, n
     square = tau * tau
     size = np.abs(tau) * square / (square + CAUTION * (inside * outside + 1 / n) / n)
     weight = size / (huber.gamma + square / 2 + 1e-12)
-    merit = size * weight * np.minimum(outside / MIN_OUTER_MASS, 1) ** 2 + 1e-12
+    merit = size * weight + 1e-12
     if sign:
         merit = np.where(tau * sign > 0, merit, 1e-6 * merit)
 

@@ -12,10 +12,9 @@ from .histograms import Histograms
 from .knees import choose_knees, huber_statistics
 from .nonlinearities import Learned
 
+# N^(1/3) pieces balance bias and noise. More than the most fit only the detail of real signals.
 PIECES_PER_CUBE_ROOT, MAX_PIECES = 1.3, 16
 BLUR = 1.0  # In bins. It bounds the slope of g on the levels of a discrete source.
-DOUBTFUL_SAMPLES = 4.0  # A piece with no more samples than this counts as noisier than it looks.
-POOL = 0.2
 BLOCK = 16  # Sources at a time, to bound the memory.
 
 
@@ -74,7 +73,7 @@ def _fit(mass: np.ndarray, scale: np.ndarray, n_samples: float) -> np.ndarray:
     gram *= scale[..., None] ** 2
     piece_mass = weighted_slopes.sum(axis=2)
 
-    root = np.sqrt(piece_mass + DOUBTFUL_SAMPLES / n_samples)
+    root = np.sqrt(piece_mass + 1 / n_samples)  # One more sample, since a piece may be empty.
     smoothness, vectors = np.linalg.eigh(gram / root[:, :, None] / root[:, None, :])
     smoothness = np.maximum(smoothness, 1e-14 * smoothness[:, -1:])
     basis = vectors / root[:, :, None] / np.sqrt(smoothness)[:, None, :]
@@ -97,13 +96,9 @@ def _fit(mass: np.ndarray, scale: np.ndarray, n_samples: float) -> np.ndarray:
 def _shrinkage(evidence: np.ndarray) -> np.ndarray:
     """The share of each coefficient to keep, from squared z-scores, smoothest first.
 
-    The basis functions are roughly odd and even by turns, and each borrows evidence from the
-    neighbours of its kind. Rough ones need more evidence, and so do even ones, which only skewed
-    sources use.
+    The basis functions are roughly odd and even by turns. Rough ones need more evidence, and so do
+    even ones, which only skewed sources use.
     """
-    pooled = evidence * (1 - 2 * POOL)
-    pooled[:, 2:] += POOL * evidence[:, :-2]
-    pooled[:, :-2] += POOL * evidence[:, 2:]
     order = np.arange(evidence.shape[1])
     doubt = (0.5 + 0.8 * order) * (1 + 0.8 * (order % 2))
-    return pooled**2 / (pooled**2 + doubt**2)
+    return evidence**2 / (evidence**2 + doubt**2)

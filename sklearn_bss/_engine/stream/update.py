@@ -8,7 +8,6 @@ from ..data.rows import Rows
 from ..data.threads import tile_threads
 from ..data.tiles import Sums, Tile
 from ..data.whitened import Whitened
-from ..diagnostics.gaussianity import identifiable
 from ..fit import Settings
 from ..linalg import polar
 from ..model import Model, StreamState, in_columns
@@ -18,6 +17,7 @@ from ..prepare.rank import SINGLE_FLOOR
 from ..prepare.reduction import Reduction
 from ..prepare.whitening import Whitening
 from ..solve.problem import Algorithm
+from ..sources.gaussianity import identifiable
 from ..sources.histograms import Histograms, measure_on_grid
 from ..sources.models import SourceModel
 from .batch import QUIET, Batch, as_batch

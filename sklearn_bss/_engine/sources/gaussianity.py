@@ -8,8 +8,8 @@ from scipy.special import ndtr
 from ..data.runs import CORRELATED_ROWS, autocorrelations
 from ..data.threads import fold
 from ..data.tiles import groups
-from ..sources import grid
-from ..sources.histograms import Histograms
+from . import grid
+from .histograms import Histograms
 
 # The statistic has 6 degrees of freedom. But ICA seeks out the least Gaussian directions of noise,
 # and finds more in more dimensions. With these limits, noise passes in at most 2% of fits.
