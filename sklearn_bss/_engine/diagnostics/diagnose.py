@@ -56,10 +56,12 @@ def _look_at_runs(
     y, weights = outputs_on_host(runs, mean, unmixing)
     blocks, memory = Blocks.of(y, weights), gaussian_memory(y)
     memory *= max(runs.count / runs.n_rows, 1)  # A row that is repeated tells nothing new.
-    if sources.nonlinearity.is_score and (typical := np.median(memory)) > 2:
-        # The score was fitted as if every row were new, so some of its curvature is only noise.
-        sources = sources.fitted_to(histograms._replace(n_samples=histograms.n_samples / typical))
     variances = error_variances(blocks, constraint, sources.nonlinearity, output_weights)
+    if sources.nonlinearity.is_score and (typical := np.median(memory)) > 2:
+        # The score was fitted as if every row were new, so some of its slope is only noise.
+        wary = sources.fitted_to(histograms._replace(n_samples=histograms.n_samples / typical))
+        claimed, real = (each.normalised(histograms)[0].slope for each in (sources, wary))
+        variances *= np.maximum(claimed / real, 1)[:, None] ** 2
     return variances, coherent_power(blocks.y), memory
 
 

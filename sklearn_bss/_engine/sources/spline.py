@@ -15,6 +15,7 @@ from .nonlinearities import Learned
 # N^(1/3) pieces balance bias and noise. More than the most fit only the detail of real signals.
 PIECES_PER_CUBE_ROOT, MAX_PIECES = 1.3, 16
 BLUR = 1.0  # In bins. It bounds the slope of g on the levels of a discrete source.
+POOL = 0.2  # Of the evidence of each neighbour.
 BLOCK = 16  # Sources at a time, to bound the memory.
 
 
@@ -96,9 +97,13 @@ def _fit(mass: np.ndarray, scale: np.ndarray, n_samples: float) -> np.ndarray:
 def _shrinkage(evidence: np.ndarray) -> np.ndarray:
     """The share of each coefficient to keep, from squared z-scores, smoothest first.
 
-    The basis functions are roughly odd and even by turns. Rough ones need more evidence, and so do
-    even ones, which only skewed sources use.
+    The basis functions are roughly odd and even by turns, and each borrows evidence from the
+    neighbours of its kind. Rough ones need more evidence, and so do even ones, which only skewed
+    sources use.
     """
+    pooled = evidence * (1 - 2 * POOL)
+    pooled[:, 2:] += POOL * evidence[:, :-2]
+    pooled[:, :-2] += POOL * evidence[:, 2:]
     order = np.arange(evidence.shape[1])
     doubt = (0.5 + 0.8 * order) * (1 + 0.8 * (order % 2))
-    return evidence**2 / (evidence**2 + doubt**2)
+    return pooled**2 / (pooled**2 + doubt**2)

@@ -27,5 +27,6 @@ def count(index: Array, weights: Array | None, length: int) -> Array:
     order = xp.argsort(index)
     ends = xp.searchsorted(xp.take(index, order), xp.arange(length + 1, device=index.device))
     if weights is not None:
-        ends = xp.take(xp.cumulative_sum(xp.take(weights, order), include_initial=True), ends)
+        ordered = xp.astype(xp.take(weights, order), xp.float64)
+        ends = xp.take(xp.cumulative_sum(ordered, include_initial=True), ends)
     return ends[1:] - ends[:-1]
