@@ -32,8 +32,8 @@ class AdaptiveNaturalGradientICA(BaseICA):
     """The natural gradient, with a piecewise-linear nonlinearity fitted to each source.
 
     It starts from FastICA and then drops the constraint that the sources be exactly uncorrelated.
-    With default settings it learns each source's score function, and is the most accurate of the
-    three.
+    With default settings it learns each source's score function, which pays most on skewed,
+    discrete and sparse sources.
 
     Parameters
     ----------
@@ -47,7 +47,8 @@ class AdaptiveNaturalGradientICA(BaseICA):
     mu : "auto" or float, default="auto"
         A number is the first step size of the scaled natural gradient, halved whenever a step
         fails to lower the objective. "auto" takes quasi-Newton steps to the same solutions. In
-        `partial_fit`, a number is a constant step that tracks a changing mixture.
+        `partial_fit`, a number is the share of the past that each batch replaces, so that the
+        model tracks a changing mixture.
     %(parameters)s
 
     Attributes

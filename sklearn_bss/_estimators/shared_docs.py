@@ -26,7 +26,8 @@ PARTS = {
     max_iter : int, default=500
         The most iterations on all the rows.
     tol : float, default=1e-4
-        A bound on the largest entry of the relative gradient, which is linear in the error.
+        A bound on the largest entry of the relative gradient, which is linear in the error. On
+        flat ground, where that shrinks slowly, it bounds what the steps gain instead.
     w_init : array-like of shape (n_components, n_components), optional
         The starting unmixing of the whitened data.
     random_state : int, RandomState, Generator or None, default=0
