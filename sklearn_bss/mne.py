@@ -101,7 +101,8 @@ def _channel_indices(info: Any, picks: Any) -> list[int]:
         raise ValueError(
             f"ICA does not support channels of type {sorted(unsupported)}. Change picks."
         )
-    return [info["ch_names"].index(name) for name in chosen]
+    # MNE's `apply` reads the channels in the recording's order, whatever that of the picks.
+    return sorted(info["ch_names"].index(name) for name in chosen)
 
 
 def _projected(data: np.ndarray, info: Any) -> np.ndarray:

@@ -89,3 +89,9 @@ def test_refusals():
         fit_ica(X)
     with pytest.raises(ValueError, match="stim"):
         fit_ica(recording(), PiecewiseFastICA(), "all")
+
+
+def test_picks_in_another_order_remove_the_same_source():
+    raw = recording()
+    fits = fit_ica(raw, CubicFastICA(4), EEG), fit_ica(raw, CubicFastICA(4), EEG[::-1])
+    np.testing.assert_array_equal(*(ica.apply(raw.copy(), exclude=[0]).get_data() for ica in fits))
