@@ -47,11 +47,13 @@ def bits(fit, X, k):
     return mutual_information_reduction(unmixing, pca.transform(X))
 
 
-def race(arguments, name, Ours, make_peer):
+def race(arguments, name, Ours, make_peer, most_components=np.inf):
     speed_ups = []
 
     def rows():
         for title, X, wanted in data_sets(arguments):
+            if (wanted or 0) > most_components:
+                continue
             X = np.ascontiguousarray(X, dtype=float)
             time, ours = timed(lambda X=X, wanted=wanted: Ours(wanted).fit(X), budget=1)
             k = ours.n_components_
@@ -80,7 +82,7 @@ def natural_gradient(arguments):
     def make_peer(_, k):
         return Picard(extended=True, n_components=k)  # It cannot find the rank by itself.
 
-    race(arguments, "panel_natural_gradient", AdaptiveNaturalGradientICA, make_peer)
+    race(arguments, "panel_natural_gradient", AdaptiveNaturalGradientICA, make_peer, 128)
 
 
 if __name__ == "__main__":

@@ -96,3 +96,16 @@ def test_a_fit_survives_the_loss_of_a_worker(client):
     assert fit.n_iter_ > 1
     assert victim not in client.run(os.getpid).values()
     assert_same_fit(fit, PiecewiseFastICA(tol=1e-7).fit(X), atol=2e-4)
+
+
+@pytest.mark.filterwarnings("ignore:Rows .* were set aside")
+def test_bursts_across_chunks_and_diagnostics_are_as_in_memory():
+    spoiled, weights = X.copy(), 1 + np.arange(len(X)) % 2
+    spoiled[19_950:20_050] += 50 * np.random.default_rng(0).normal(size=(100, 4))
+    fit, expected = (
+        PiecewiseFastICA("auto").fit(Z, sample_weight=weights)
+        for Z in (da.from_array(spoiled, (20_000, 4)), spoiled)
+    )
+    assert len(fit.outlier_spans_) == 1
+    np.testing.assert_array_equal(fit.outlier_spans_, expected.outlier_spans_)
+    np.testing.assert_allclose(fit.interference_, expected.interference_, rtol=0.01)

@@ -239,3 +239,13 @@ def test_clean_eeg_pays_little():
     fits = (PiecewiseFastICA(robust=robust).fit(eeg()) for robust in (False, True))
     plain, robust = (mutual_information_reduction(fit.components_, eeg()) for fit in fits)
     assert robust > plain - 0.07
+
+
+@pytest.mark.parametrize("variation", [0, 0.1])
+def test_blinks_keep_their_weight_though_no_two_are_alike(variation):
+    rng, data = np.random.default_rng(0), mixture(20_000, ["laplace"] * 16)[0]
+    pattern = rng.normal(size=16)
+    for onset in range(300, 19_500, 700):
+        own = rng.uniform(200, 400) * (pattern + variation * rng.normal(size=16))
+        data[onset : onset + 50] += np.outer(np.hanning(50), own)
+    assert not len(PiecewiseFastICA().fit(data).outlier_spans_)

@@ -7,19 +7,21 @@ from ..data.tiles import Sums, Tile
 from .bulk import FAR
 from .events import Events
 from .outputs import Outputs
-from .recurrence import ORDINARY, accidental_share, source_directions
+from .recurrence import ORDINARY, Direction, accidental_share, source_directions
 
 CHANCE = 0.01  # Odd rows are outliers if chance accounts for less than this share of them.
 
 
 def are_unexplained(rows: Rows, events: Events, outputs: Outputs) -> np.ndarray:
     """Whether each event has a far row that neither one source nor chance explains."""
-    k, bases = len(outputs.W), source_directions(rows, events, outputs)
+    k, directions = len(outputs.W), source_directions(rows, events, outputs)
 
     def kernel(tile: Tile) -> Sums:
         y = outputs.of_rows(tile.values)
-        source, rest = _without_best_source(y, outputs, bases)
-        powers = np.square([y, rest, _without_best_source(rest, outputs, bases)[1]]).sum(axis=2)
+        source, rest = _without_best_source(y, outputs, directions)
+        powers = np.square([y, rest, _without_best_source(rest, outputs, directions)[1]]).sum(
+            axis=2
+        )
         powers[2] = np.maximum(powers[2] - outputs.leak * powers[0], 0)
         return [np.asarray(tile.numbers)], [source], [np.sqrt(powers.T)]
 
@@ -28,22 +30,31 @@ def are_unexplained(rows: Rows, events: Events, outputs: Outputs) -> np.ndarray:
     is_odd = is_far & ~(lengths[:, 1] < ORDINARY)
     if 2 * is_odd.sum() <= is_far.sum() + 1:  # Peaks meet less often than they come alone.
         is_odd &= _share_of_chance(source, lengths, is_odd, events.tail, rows.n_rows) < CHANCE
-    is_along, by_accident = is_far & ~is_odd, is_odd.sum() * accidental_share(k)
+    by_accident = _have_any(events, numbers[is_odd]).sum() * accidental_share(k)
+    is_along = is_far & ~is_odd
     is_odd |= is_along & (np.bincount(source, is_along)[source] < by_accident)
-    return np.diff(np.searchsorted(numbers[is_odd], events.spans))[:, 0] > 0
+    return _have_any(events, numbers[is_odd])
+
+
+def _have_any(events: Events, numbers: np.ndarray) -> np.ndarray:
+    return np.diff(np.searchsorted(numbers, events.spans))[:, 0] > 0
 
 
 def _without_best_source(
-    y: np.ndarray, outputs: Outputs, bases: list[np.ndarray]
+    y: np.ndarray, outputs: Outputs, directions: list[Direction]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The source that holds most of each row, and the rest. The k outputs come before the bases."""
+    """The source that holds most of each row, and the rest. The k outputs are numbered first."""
     k = len(outputs.W)
     own = np.square(y[:, :k]) * outputs.has_tails
-    source = np.column_stack([own, *(np.square(y @ b).sum(axis=1) for b in bases)]).argmax(axis=1)
+    along = [np.square(y @ basis).sum(axis=1) for basis, _ in directions]
+    source = np.column_stack([own, *along]).argmax(axis=1)
     rest = y.copy()
     rest[:, :k] *= (np.arange(k) != source[:, None]) | ~outputs.has_tails
-    for number, basis in enumerate(bases, start=k):
-        rest[source == number] -= y[source == number] @ basis @ basis.T
+    for number, (basis, slack) in enumerate(directions, start=k):
+        rows = y[source == number]
+        off = rows - rows @ basis @ basis.T
+        is_beyond_slack = np.vecdot(off, off) >= slack * np.vecdot(rows, rows)
+        rest[source == number] = off * is_beyond_slack[:, None]
     return source, rest
 
 

@@ -13,7 +13,7 @@ BULK = 0.85  # The share of the rows that is trusted. It allows for 10% of fault
 UNUSUAL, FAR = 1.5, 3.0
 MAX_STEPS, SETTLED = 30, 0.5  # The steps end when no variance falls to this share in one.
 LEAST_VARIANCE = 1e-12  # Of the whole's, in a direction that the bulk does not use.
-DISPLACING = 0.1
+DISPLACING = 0.1  # With less, far rows make nine tenths of a principal component.
 
 
 class Bulk(NamedTuple):

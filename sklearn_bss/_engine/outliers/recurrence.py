@@ -1,8 +1,11 @@
 """The directions in which far events come from a source: it is known, or they recur."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..data.rows import LocalRows, Rows
+from ..linalg import unit_rows
 from .bulk import FAR, UNUSUAL
 from .events import Events, runs_of
 from .outputs import Outputs
@@ -12,6 +15,14 @@ from .outputs import Outputs
 ORDINARY = 2.0
 LEAST_EVENTS = 3  # Two can agree by chance.
 COMPARED_EVENTS, ROWS_PER_EVENT = 128, 8  # These bound the comparison of all pairs.
+# No two blinks have quite the same pattern. This share of the power may lie off the source's,
+# as far as two random directions agree so well only this rarely.
+MOST_SLACK, CHANCE = 0.2, 1e-3
+
+
+class Direction(NamedTuple):
+    basis: np.ndarray  # Orthonormal columns, in the outputs' coordinates.
+    slack: float  # The share of a row's power that may lie off it.
 
 
 def lies_along(y: np.ndarray, power_along: np.ndarray) -> np.ndarray:
@@ -24,8 +35,8 @@ def accidental_share(n_outputs: int) -> float:
     return 0.5 ** (n_outputs - 1)
 
 
-def source_directions(rows: Rows, events: Events, outputs: Outputs) -> list[np.ndarray]:
-    """An orthonormal basis, in the outputs' coordinates, for each source of far events."""
+def source_directions(rows: Rows, events: Events, outputs: Outputs) -> list[Direction]:
+    """One for each source of far events."""
     values, event_of_row = _samples_of_highest(rows, events)
     y = outputs.of_rows(values)
     is_usable = np.isfinite(np.vecdot(y, y))
@@ -43,16 +54,30 @@ def source_directions(rows: Rows, events: Events, outputs: Outputs) -> list[np.n
     is_open = np.vecdot(y[peaks], y[peaks]) > FAR**2
     chosen = _along_outputs(y[peaks], is_open * (explains.sum(axis=1) - 1), outputs)
     is_open &= ~explains[chosen].any(axis=0)
+    directions = [Direction(bases[event], 0.0) for event in chosen]
+
     can_recur = ~_are_faults(values[peaks], y[peaks], outputs)
+    k = len(outputs.W)
+    slack = min(MOST_SLACK, CHANCE ** (2 / max(k - 1, 1)))
+    resembles = explains | _are_alike(values[peaks], y[peaks], outputs, slack)
     # There are no more sources than outputs, so one of them makes about an even share of the
     # events at least.
-    least_share = max(1 / (len(outputs.W) + 1), accidental_share(len(outputs.W)))
+    least_share = max(1 / (k + 1), accidental_share(k))
     while True:
-        partners = (explains & is_open & can_recur).sum(axis=1) * can_recur
-        if partners.max() < max(LEAST_EVENTS, least_share * is_open.sum()):
-            return [bases[event] for event in chosen]
-        chosen.append(int(partners.argmax()))
-        is_open &= ~explains[chosen[-1]]
+        partners = (resembles & is_open & can_recur).sum(axis=1) * can_recur
+        best = partners.argmax()
+        if partners[best] < max(LEAST_EVENTS, least_share * is_open.sum()):
+            return directions
+        is_exact = (resembles[best] == explains[best]).all()
+        directions.append(Direction(bases[best], 0.0 if is_exact else slack))
+        is_open &= ~resembles[best]
+
+
+def _are_alike(values: np.ndarray, y: np.ndarray, outputs: Outputs, slack: float) -> np.ndarray:
+    """In the columns too, since whitening alone draws all glitches towards the weakest axis."""
+    standardised = (values - outputs.whitening.mean) / outputs.whitening.units
+    squared_cosines = [(each @ each.T) ** 2 for each in (unit_rows(y), unit_rows(standardised))]
+    return np.minimum(*squared_cosines) > 1 - slack
 
 
 def _samples_of_highest(rows: Rows, events: Events) -> tuple[np.ndarray, np.ndarray]:

@@ -1,11 +1,10 @@
 """Do most of the iterations on samples of the rows, where they are cheap."""
 
-from functools import partial
-
 import numpy as np
 
 from ..data.rows import Rows
 from ..data.tiles import ONE_TILE
+from ..data.whitened import Whitened
 from ..prepare.whitening import Whitening
 from ..sources.gaussianity import identifiable
 from ..sources.histograms import measure_histograms
@@ -15,10 +14,11 @@ from .problem import Algorithm, Problem
 from .refine import refine
 from .start import Start, warm_start
 
+# These change the time that a fit takes, and not the equations that it solves.
 MIN_SAMPLE, SAMPLE_PER_SOURCE, MAX_SAMPLE_ENTRIES = 4096, 128, 2**22
 SAMPLE_GROWTH, SAMPLE_STEPS = 6, 150
 SAMPLE_TOL = 0.3  # In standard errors of the sample's gradient.
-SAMPLE_FLATNESS = 2e-4
+SAMPLE_FLATNESS = 2e-4  # Twice the default tol: more rows will move the solution anyway.
 NEWTON_STEPS = 8  # A solution that takes no more steps lies in a well of its own.
 
 
@@ -39,10 +39,18 @@ def warm_up(
     """The samples are drawn before the outliers are taken out, so that those barely change them."""
     if algorithm.is_plain:
         return start
+
+    def solve(sample: Rows) -> Start:
+        data = whitened_rows(sample.without(outlier_spans), whitening, "float64", memory)
+        # The sample needs its own whitening: the equations take the covariance to be exactly I.
+        root = data.rewhiten(whitening.inverse[:, : whitening.n_components])
+        if root is None:
+            return start
+        nearest, progress = algorithm.constraint.nearest, Progress(min(max_iter, SAMPLE_STEPS))
+        found = _solve_roughly(data, algorithm, start._replace(W=nearest(start.W @ root)), progress)
+        return found._replace(W=nearest(np.linalg.solve(root, found.W.T).T))
+
     for n_rows in _sample_sizes(rows.n_rows, whitening.n_components):
-        solve = partial(
-            _solve_roughly, outlier_spans, whitening, algorithm, start, max_iter, memory
-        )
         start = rows.on_sample(n_rows, solve)
     return start if algorithm.warm_up_solver is None else start._replace(state=None)
 
@@ -55,27 +63,12 @@ def _sample_sizes(n_rows: int, n_sources: int) -> list[int]:
     return [first, second] if second > 2 * first else [max(first, second)]
 
 
-def _solve_roughly(
-    outlier_spans: np.ndarray,
-    whitening: Whitening,
-    algorithm: Algorithm,
-    start: Start,
-    max_iter: int,
-    memory: float,
-    sample: Rows,
-) -> Start:
-    data = whitened_rows(sample.without(outlier_spans), whitening, "float64", memory)
-    # The sample needs its own whitening: the equations take the covariance to be exactly I.
-    root = data.rewhiten(whitening.inverse[:, : whitening.n_components])
-    if root is None:
-        return start
-    project, progress = algorithm.constraint.nearest, Progress(min(max_iter, SAMPLE_STEPS))
-    start = warm_start(data, algorithm, start._replace(W=project(start.W @ root)), progress)
+def _solve_roughly(data: Whitened, algorithm: Algorithm, start: Start, progress: Progress) -> Start:
+    start = warm_start(data, algorithm, start, progress)
     problem = Problem(data, algorithm.constraint, start.sources)
     solver, n_before = algorithm.warm_up_solver or algorithm.solver, len(progress.residuals)
     goal = Goal(SAMPLE_TOL / data.count**0.5, SAMPLE_FLATNESS)
     _, iterate, state, histograms = refine(problem, solver, start, goal, progress)
     has_faint = not identifiable(histograms or measure_histograms(data, iterate.W)).all()
     is_firm = len(progress.residuals) - n_before <= NEWTON_STEPS and not has_faint
-    W = project(np.linalg.solve(root, iterate.W.T).T)
-    return start._replace(W=W, has_faint_outputs=has_faint, state=state, is_firm=is_firm)
+    return start._replace(W=iterate.W, has_faint_outputs=has_faint, state=state, is_firm=is_firm)

@@ -44,7 +44,7 @@ def learn_from_batch(
         )
     state = model.stream or first_state(model)
     with tile_threads():
-        rows.sum(_check)
+        rows.sum(_check_finite)
         spans = find_outliers(model, rows, state.power) if settings.robust else NO_SPANS
         model, rows = replace(model, outlier_spans=spans), rows.without(spans)
         if not rows.n_rows:  # Should such rows go on coming, they will soon be the new loudness.
@@ -60,7 +60,7 @@ def learn_from_batch(
     return with_fresh_start(model, algorithm), residual
 
 
-def _check(tile: Tile) -> Sums:
+def _check_finite(tile: Tile) -> Sums:
     check_finite(tile.values)
     return ()
 
@@ -148,9 +148,8 @@ def _unit_unmixing(whitening: Whitening, mixing: np.ndarray) -> tuple[np.ndarray
 
 
 def _merged(old: Histograms, new: Histograms, shares: np.ndarray) -> Histograms:
-    shares = (
-        1 - (1 - shares) ** 2
-    )  # Early errors blurred the early histograms, so they fade faster.
+    # Early errors blurred the early histograms, so they fade twice as fast.
+    shares = 1 - (1 - shares) ** 2
     share = shares.mean()
     return old._replace(
         mass=old.mass + shares[:, None] * (new.mass - old.mass),
