@@ -21,7 +21,9 @@ def recording(types="eeg", units=1e-5):
     return raw.filter(0.2, None, method="iir", picks=[*EEG, "EOG"])
 
 
-def test_the_whole_workflow(ICA, tmp_path):
+def test_the_whole_workflow(ICA, tmp_path, monkeypatch):
+    # MNE inspects this function, and cannot when an older SciPy has wrapped it for the array API.
+    monkeypatch.delattr("scipy.spatial.distance.rel_entr", raising=False)
     raw = recording().set_montage("biosemi64")
     before, ica = raw.get_data(), fit_ica(raw, ICA(4))
     np.testing.assert_array_equal(raw.get_data(), before)

@@ -249,3 +249,10 @@ def test_blinks_keep_their_weight_though_no_two_are_alike(variation):
         own = rng.uniform(200, 400) * (pattern + variation * rng.normal(size=16))
         data[onset : onset + 50] += np.outer(np.hanning(50), own)
     assert not len(PiecewiseFastICA().fit(data).outlier_spans_)
+
+
+@may_have_outliers
+def test_sparse_sources_that_the_bulk_lacks_are_not_set_aside():
+    for rng in map(np.random.default_rng, range(150)):
+        data = HEAVY["mostly zeros"](rng, (500, 4)) @ rng.normal(size=(4, 4))
+        assert np.diff(CubicFastICA().fit(data).outlier_spans_).sum() < 10

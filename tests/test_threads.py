@@ -111,7 +111,10 @@ def test_a_process_forked_during_a_fit_starts_clean():
     np.testing.assert_array_equal(components, fitted(PiecewiseFastICA).components_)
 
 
-def test_ctrl_c_leaves_the_fit_the_threads_and_the_limits_as_they_were():
+def test_ctrl_c_leaves_the_fit_the_threads_and_the_limits_as_they_were(request):
+    # A process in the background inherits a handler that ignores the signal.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     fit = AdaptiveNaturalGradientICA().fit(X[:2000])
     expected, limits, running = fit.components_, blas_limits(), set(threading.enumerate())
     timer = threading.Timer(0.2, signal.raise_signal, [signal.SIGINT])

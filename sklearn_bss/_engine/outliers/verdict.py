@@ -12,10 +12,12 @@ from ..prepare.whitening import Whitening, whiten
 from ..solve.warm_up import rows_for_a_start
 from ..sources.models import MIN_ROWS_PER_SOURCE
 from .attribution import are_unexplained
-from .events import Events, find_events
+from .bulk import BULK
+from .events import FADE, Events, find_events
 from .outputs import Outputs, separate_bulk
 
 NO_SPANS = np.empty((0, 2), dtype=int)
+MOST_SET_ASIDE = (1 - BULK) * (1 + 2 * FADE)  # All the rows outside the bulk, with their ends.
 MAX_LAYERS = 4  # Of far rows that hide one another.
 SPARED = 0.25  # Of one source. An event that needs a dimension of its own costs a whole one.
 
@@ -57,7 +59,7 @@ def _peel(
             break
         found = found if events is None else events.joined(found)
         rest = rows.without(found.spans)
-        if rest.n_rows < rows.n_rows / 2:
+        if rest.n_rows < (1 - MOST_SET_ASIDE) * rows.n_rows:
             break  # The events are the data.
         n_sampled = rows_for_a_start(whitening.n_components)
         try:
