@@ -256,3 +256,12 @@ def test_sparse_sources_that_the_bulk_lacks_are_not_set_aside():
     for rng in map(np.random.default_rng, range(150)):
         data = HEAVY["mostly zeros"](rng, (500, 4)) @ rng.normal(size=(4, 4))
         assert np.diff(CubicFastICA().fit(data).outlier_spans_).sum() < 10
+
+
+@may_have_outliers
+def test_the_largest_float_as_a_fill_value_gives_finite_sources():
+    data = (1e-5 * X).astype("float32")
+    data[5] = np.finfo("float32").max
+    sources = CubicFastICA().fit_transform(data)
+    assert np.isfinite(sources).all()
+    assert worst_correlation(S[6:], sources[6:]) > 0.99

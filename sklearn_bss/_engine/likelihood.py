@@ -3,6 +3,7 @@
 import numpy as np
 
 from .data.arrays import Array, Constant, namespace
+from .data.mapping import saturated
 from .data.products import centred, times, total
 from .data.rows import Rows
 from .data.threads import tile_threads
@@ -79,8 +80,8 @@ def _outside_the_rank(whitening: Whitening) -> RowMap:
 def mean_log_likelihood(model: Model, rows: Rows) -> float:
     def kernel(tile: Tile) -> Sums:
         check_finite(tile.values)
-        return (total(of_rows(tile.values), tile.weights),)
+        return (total(saturated(of_rows, tile.values, "float64") / n_rows, tile.weights),)
 
     with tile_threads():
-        of_rows = log_likelihood(model)
-        return float(rows.mean(kernel)[0])
+        of_rows, n_rows = log_likelihood(model), float(rows.n_rows)
+        return float(rows.sum(kernel)[0])

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .arrays import Array, namespace
+from .buffers import converted
 from .threads import fold, tile_threads
 from .tiles import ONE_TILE, Sums, add, tile_spans
 
@@ -17,13 +18,24 @@ def map_rows(X: Array, function: Callable[[Array], Array], width: int, precision
     if xp is not np:
         return xp.concat([xp.astype(function(X[span, :]), dtype) for span in spans])
     if X.size * width < ONE_TILE:  # Too little work for BLAS to share out.
-        return function(X).astype(dtype, copy=False)
+        return saturated(function, X, precision)
     result = np.empty((X.shape[0], width), dtype)
 
     def fill(span: slice) -> Sums:
-        result[span] = function(X[span])
+        result[span] = saturated(function, X[span], precision)
         return ()
 
     with tile_threads():
         fold(fill, spans, add)
     return result
+
+
+def saturated(function: Callable[[Array], Array], values: Array, precision: str) -> Array:
+    """An outlier may be more standard deviations out than a float holds. It gets the largest."""
+    try:
+        with np.errstate(over="raise"):
+            return converted(function(values), precision)
+    except FloatingPointError:
+        with np.errstate(all="ignore"):
+            result = converted(function(values), precision)
+        return np.nan_to_num(result, nan=np.finfo(precision).min)

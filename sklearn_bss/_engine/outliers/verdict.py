@@ -80,7 +80,9 @@ def _have_room(events: Events, outputs: Outputs, whole: Whitening) -> bool:
     With covariance C, the cleanest output for a source with pattern a has the power 1 / a' C^-1 a.
     So a source is spared if its pattern still has unit length when whitened with the events.
     """
-    if outputs.is_gaussian.all():
+    # A bulk that is mostly one point, and lacks a dimension, is the silence of sparse sources.
+    is_silence = outputs.radius <= 1 and len(outputs.W) < whole.n_components
+    if is_silence or outputs.is_gaussian.all():
         return True
     patterns = outputs.whitening.inverse[:, : len(outputs.W)] @ np.linalg.inv(outputs.W)
     white = whole.leading @ patterns[:, ~outputs.is_gaussian]
