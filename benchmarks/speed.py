@@ -78,7 +78,7 @@ def small(arguments):
 def search(arguments):
     if arguments.data is None:
         return
-    X, thetas = load_eeg(arguments.data, "eeg_arithmetic.npz"), [0.25, 0.5, 1, 1.5, 2]
+    X, thetas = load_eeg(arguments.data), [0.25, 0.5, 1, 1.5, 2]
     peer = FastICA(max_iter=1000, random_state=arguments.seed)
     # FastICA has no theta, so its 25 fits are the five folds' fits five times over.
     folds = (X[train] for train, _ in KFold(5).split(X))
