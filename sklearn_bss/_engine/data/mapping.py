@@ -38,4 +38,4 @@ def saturated(function: Callable[[Array], Array], values: Array, precision: str)
     except FloatingPointError:
         with np.errstate(all="ignore"):
             result = converted(function(values), precision)
-        return np.nan_to_num(result, nan=np.finfo(precision).min)
+        return np.nan_to_num(result, nan=float(np.finfo(precision).min))
