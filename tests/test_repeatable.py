@@ -97,7 +97,9 @@ def test_editors_can_find_the_source_of_public_names(module):
         assert name in inspect.getsource(getattr(module, name))
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_no_seed_draws_a_new_start(ICA):
+    """After one step, since two starts may well end in the same solution."""
     noise = mixture(2000, ["gaussian"] * 12)[0]
-    first, second = (ICA(random_state=None).fit(noise) for _ in range(2))
-    assert np.abs(first.components_ @ second.mixing_).max(axis=1).min() < 0.9
+    first, second = (ICA(random_state=None, max_iter=1).fit(noise) for _ in range(2))
+    assert not np.allclose(first.components_, second.components_)
