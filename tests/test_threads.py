@@ -4,7 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import joblib
 import numpy as np
@@ -101,12 +101,17 @@ def fit_in_child(_):
     return blas_limits(), fitted(PiecewiseFastICA).components_
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_process_forked_during_a_fit_starts_clean():
+def fork_during_a_fit():
     limits = blas_limits()
     with threads.tile_threads(), multiprocessing.get_context("fork").Pool(1) as pool:
-        inherited, components = pool.apply_async(fit_in_child, [None]).get(timeout=60)
+        return limits, *pool.apply_async(fit_in_child, [None]).get(timeout=60)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
+def test_a_process_forked_during_a_fit_starts_clean():
+    # In a new interpreter: other tests start JAX, whose threads make a fork unsafe.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        limits, inherited, components = pool.submit(fork_during_a_fit).result(timeout=120)
     assert inherited == limits
     np.testing.assert_array_equal(components, fitted(PiecewiseFastICA).components_)
 
