@@ -54,7 +54,8 @@ def _suspects(data: Whitened, W: np.ndarray) -> dict[tuple[int, int], float]:
     regression = own[:, None] @ blocks
     dependence = np.einsum("klab,lkba->kl", regression, regression) * data.count
     most = int(np.clip(SCANNED_ROWS / data.rows.n_rows, 2, MAX_PAIRS))
-    return _disjoint_pairs(dependence, SUSPECT, most)
+    # The statistic is 2 N times the pair's mutual information, which bounds what a turn can gain.
+    return _disjoint_pairs(dependence, SUSPECT + 2 * data.count * NOTABLE_GAIN, most)
 
 
 def _disjoint_pairs(scores: np.ndarray, least: float, most: int) -> dict[tuple[int, int], float]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .flatness import flatness
 from .hessian import coupling_excess
 from .iterate import Iterate
 from .line_search import descend, limited
@@ -17,9 +18,6 @@ MEMORY = 12  # Steps.
 SLOW = 0.3  # A step that leaves more of the residual than this shows that outputs are dependent.
 COUPLING_PERIOD = 4  # The coupling costs half a pass more, and changes slowly.
 WINDOW = 3  # Steps over which progress is judged, since single ones are erratic.
-# Sampling noise alone is worth half a nat of log-likelihood for each pair of outputs. At a tol of
-# 1e-4, steps that gain a hundredth of that are taken to have arrived.
-FLATNESS_UNIT = 1e-4 / 0.005**0.5
 RESTART_STEPS = 16  # Then W is snapped. The secants go too, as they hold the rounding errors.
 
 
@@ -64,19 +62,10 @@ class QuasiNewton:
         slow_steps += coupled or new.size > SLOW * iterate.size
         gains = (*gains[1 - WINDOW :], max(-problem.constraint.rise(iterate, new), 0))
         sizes = (*sizes[1 - WINDOW :], iterate.size)
-        if len(gains) == WINDOW and new.size > SLOW**2 * sizes[0]:
-            new = new._replace(flatness=_flatness(problem, new, gains))
         excess = coupling_excess(new) if coupled else excess
+        if len(gains) == WINDOW and new.size > SLOW**2 * sizes[0]:
+            new = new._replace(flatness=flatness(problem, new, sum(gains) / WINDOW, excess))
         return new, State(secants, excess, slow_steps, gains, sizes, age + 1)
-
-
-def _flatness(problem: Problem, iterate: Iterate, gains: tuple[float, ...]) -> float:
-    """The root of a step's gain in log-likelihood for each pair of outputs, on the scale of tol."""
-    nats = sum(gains) / len(gains) * problem.sources.nats_per_cost
-    if not problem.sources.adapts:  # A fixed g has no natural size, and may be nearly linear.
-        nats /= iterate.gradient_unit
-    n_pairs = len(iterate.W) * (len(iterate.W) - 1) / 2
-    return FLATNESS_UNIT * (nats * problem.data.count / n_pairs) ** 0.5
 
 
 def _direction(problem: Problem, iterate: Iterate, state: State) -> np.ndarray:

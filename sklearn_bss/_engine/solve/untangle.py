@@ -28,20 +28,28 @@ def untangle(data: Whitened, W: np.ndarray, kurtosis: np.ndarray) -> np.ndarray:
     W, is_faint = W.copy(), np.abs(kurtosis) < FAINT_KURTOSIS
     is_turned, is_tied = np.zeros((2, len(W)), dtype=bool)
     W[is_free], is_turned[is_free], is_tied[is_free] = turn_pairs(data, W[is_free])
-    # Heavy-tailed outputs of real recordings are always tied, by being loud together.
-    is_mixed, is_doubtful = is_turned | (is_tied & is_faint), is_turned | (is_faint & is_free)
-    if is_doubtful.sum() > 2 and (is_mixed.any() or np.sum(np.abs(kurtosis) < NO_KURTOSIS) > 3):
+    # The algorithm's own equations will finish heavy-tailed outputs, however tied they are.
+    is_mixed, is_doubtful = (is_turned | is_tied) & is_faint, is_turned | (is_faint & is_free)
+    # Sources without kurtosis scatter to both sides of zero. Recordings stay above it.
+    unseen = kurtosis[np.abs(kurtosis) < NO_KURTOSIS]
+    may_hide_sources = len(unseen) > 3 and np.mean(unseen < 0) >= 1 / 4
+    if is_doubtful.sum() > 2 and (is_mixed.any() or may_hide_sources):
         W[is_doubtful] = _follow_scores(data, W[is_doubtful])
     return W
 
 
 def _follow_scores(data: Whitened, W: np.ndarray) -> np.ndarray:
     """Three or more sources can be mixed so that no turn of one pair helps."""
+    histograms = measure_histograms(data, W)
     for smoothing in SMOOTHINGS:
-        sources = LearnedScores().fitted_to(measure_histograms(data, W).with_noise(smoothing))
+        sources = LearnedScores().fitted_to(histograms.with_noise(smoothing))
         problem = Problem(data, Symmetric(), sources)
         end = run(problem, QuasiNewton(), problem.evaluate(W), Progress(STEPS), Goal(0, 0))[0]
         W, is_turned, is_tied = turn_pairs(data, snapped_turn(end.W, W, SHORT_TURN))
         if not (is_turned | is_tied).any():
+            break
+        histograms = measure_histograms(data, W)
+        is_faint = histograms.fourth - 3 < FAINT_KURTOSIS
+        if not is_turned.any() and np.sum(is_tied & is_faint) < 2:
             break
     return W
