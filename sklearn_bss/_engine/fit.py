@@ -8,7 +8,7 @@ import numpy as np
 from .data.rows import Rows
 from .data.threads import tile_threads
 from .diagnostics.diagnose import diagnose
-from .model import Diagnostics, Model, canonical_order, in_columns
+from .model import Diagnostics, Model, canonical_order, in_columns, patterns
 from .outliers.verdict import Cleaned, set_outliers_aside
 from .prepare.reduction import Reduction, check_component_limit
 from .prepare.whitening import accept_as_white, whiten
@@ -58,10 +58,11 @@ def fit(
 
     settings.reduction.check_size(rows.n_rows, rows.n_columns)
     progress = Progress(settings.max_iter, watch)
-    with tile_threads():
+    with tile_threads(settings.reduction.decomposed_side(rows.n_rows, rows.n_columns)):
         cleaned = _whiten_and_clean(rows, settings)
-        _, whitening, outlier_spans = cleaned
+    _, whitening, outlier_spans = cleaned
 
+    with tile_threads(whitening.n_components):
         W = first_matrix(settings.w_init, settings.random_state, whitening)
         start = Start(W, algorithm.sources)
         start = warm_up(
@@ -99,13 +100,11 @@ def _conclude(
     """Judge the sources, and put them in their order."""
     diagnostics = diagnose(problem, iterate, histograms)
 
-    components, mixing = in_columns(cleaned.whitening, iterate.W)
-    order, signs = canonical_order(mixing, histograms.fourth)
+    order, signs = canonical_order(patterns(cleaned.whitening, iterate.W), histograms.fourth)
     nonlinearity = problem.sources.nonlinearity.plus_linear(1 - iterate.moments.cross.diagonal())
     model = Model(
         cleaned.whitening,
-        components[order] * signs[:, None],
-        mixing[:, order] * signs,
+        *in_columns(cleaned.whitening, iterate.W[order] * signs[:, None]),
         histograms.rearranged(order, signs),
         nonlinearity.rearranged(order, signs),
         Diagnostics(*(each[order] for each in diagnostics)),

@@ -22,8 +22,7 @@ def log_likelihood(model: Model) -> RowMap:
     mean, unmixing = Constant(whitening.mean), Constant(model.components.T / scale)
     steps = np.linalg.norm(model.components * whitening.step, axis=1)
     of_sources = source_log_density(model.histograms, steps)
-    constant = float(whitening.log_det + np.linalg.slogdet(model.W)[1])
-    terms = _other_terms(whitening)
+    terms, constant = _other_terms(whitening), model.log_det
 
     def of_rows(values: Array) -> Array:
         x = centred(values, mean)

@@ -1,6 +1,9 @@
 """Small matrix functions, on the host in float64."""
 
 import numpy as np
+import scipy.linalg
+
+FEW_AXES = 4  # Finding only some eigenvectors pays if they are this many times fewer than all.
 
 
 def polar(M: np.ndarray) -> np.ndarray:
@@ -12,16 +15,30 @@ def polar(M: np.ndarray) -> np.ndarray:
     return left @ right
 
 
-def principal_axes(M: np.ndarray, n_accurate: int) -> tuple[np.ndarray, np.ndarray]:
-    """The squared singular values, largest first, and the right singular vectors as rows.
+def principal_axes(M: np.ndarray, n_axes: int) -> tuple[np.ndarray, np.ndarray]:
+    """The largest squared singular values, in order, and their right singular vectors as rows."""
+    side = M.shape[1]
+    if FEW_AXES * n_axes <= side:
+        values, vectors = scipy.linalg.eigh(M.T @ M, subset_by_index=(side - n_axes, side - 1))
+    else:
+        values, vectors = np.linalg.eigh(M.T @ M)
+    if values[-n_axes] > 1e-10 * values[-1]:
+        return values[::-1][:n_axes], vectors.T[::-1][:n_axes]
+    _, sizes, right = np.linalg.svd(M, full_matrices=False)  # Squaring has cost too many digits.
+    return sizes[:n_axes] ** 2, right[:n_axes]
 
-    At least the first `n_accurate` keep most of their digits.
+
+def turned_onto(axes: np.ndarray, M: np.ndarray) -> np.ndarray:
+    """Q @ M, for an orthogonal Q whose first rows are the k orthonormal `axes`.
+
+    The other rows are those of a block reflection, which costs k products for each entry of M.
     """
-    values, vectors = np.linalg.eigh(M.T @ M)
-    if values[-n_accurate] > 1e-10 * values[-1]:
-        return values[::-1], vectors.T[::-1]
-    _, sizes, right = np.linalg.svd(M, full_matrices=False)
-    return sizes**2, right
+    k, leading = len(axes), axes @ M
+    if k == len(M):
+        return leading
+    left, cosines, right = np.linalg.svd(axes[:, :k])
+    reflected = (left / (1 + cosines)) @ (left.T @ leading + right @ M[:k])
+    return np.vstack([leading, M[k:] - axes[:, k:].T @ reflected])
 
 
 def gram_schmidt(M: np.ndarray) -> np.ndarray:

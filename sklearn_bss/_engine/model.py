@@ -1,9 +1,11 @@
 """The fitted model, which estimators, streams, plots, removal and stability all share."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import scipy.linalg
 
 from .prepare.whitening import Whitening
 from .sources.histograms import Histograms
@@ -48,16 +50,33 @@ class Model:
         """The unmixing of the whitened rows."""
         return np.linalg.inv(self.whitening.leading @ self.mixing)
 
+    @cached_property
+    def log_det(self) -> float:
+        """Of the whole unmixing, as a map from the span of the data. Only `score` needs it."""
+        deviation, inverse = self.whitening.deviation, self.whitening.inverse
+        order = np.argsort(-deviation)[: np.count_nonzero(deviation)]  # QR likes sorted rows.
+        # A square matrix can shed each row's units. Otherwise they shape the volume.
+        is_square = len(order) == inverse.shape[1]
+        units = deviation[order] if is_square else np.full(len(order), deviation.max())
+        sides = np.linalg.qr(inverse[order] / units[:, None], "r").diagonal()
+        volume = np.log(np.abs(sides) + 1e-300).sum() + np.log(units[: len(sides)]).sum()
+        return float(np.linalg.slogdet(self.W)[1] - volume)
+
     @property
     def explained_variance_ratio(self) -> np.ndarray:
         unit = self.whitening.deviation.max()  # Squares of the data's own units may overflow.
-        loadings, sizes = self.mixing.T / unit, self.whitening.deviation / unit
-        return np.vecdot(loadings, loadings) / (sizes @ sizes)
+        lengths = np.array([scipy.linalg.norm(each, check_finite=False) for each in self.mixing.T])
+        return (lengths / unit) ** 2 / np.sum((self.whitening.deviation / unit) ** 2)
 
 
 def in_columns(whitening: Whitening, W: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The components and the mixing that an unmixing of the whitened rows amounts to."""
-    return W @ whitening.leading, whitening.inverse[:, : len(W)] @ np.linalg.inv(W)
+    return W @ whitening.leading, patterns(whitening, W)
+
+
+def patterns(whitening: Whitening, W: np.ndarray) -> np.ndarray:
+    """What each source adds to the columns: shape (columns, sources)."""
+    return whitening.inverse[:, : len(W)] @ np.linalg.inv(W)
 
 
 def canonical_order(mixing: np.ndarray, fourth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

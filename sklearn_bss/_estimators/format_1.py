@@ -42,7 +42,6 @@ def _model(old: dict[str, Any]) -> dict[str, Any]:
             "n_components": len(W),
             "deviation": old["_deviation"],
             "step": np.zeros(len(old["mean_"])),
-            "log_det": old["_log_det"] - np.linalg.slogdet(W)[1],
             "residual_deviation": old["_residual_deviation"],
         },
         "components": old["components_"],

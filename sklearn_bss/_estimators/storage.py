@@ -1,5 +1,6 @@
 """The format of a pickled estimator. It holds only arrays, numbers and public classes."""
 
+import dataclasses
 from typing import Any
 
 from .._engine.model import Diagnostics, Model, StreamState
@@ -21,7 +22,7 @@ def stored(state: dict[str, Any]) -> dict[str, Any]:
     """An estimator's state, with its model as plain dictionaries."""
     if "_model" not in state:
         return state | {"_format": FORMAT}
-    fields = vars(state["_model"])
+    fields = {field.name: getattr(state["_model"], field.name) for field in dataclasses.fields(Model)}
     return state | {
         "_model": fields | {name: fields[name]._asdict() for name in PARTS if fields[name]}
     }

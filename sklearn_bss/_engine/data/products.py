@@ -91,7 +91,8 @@ def total(tile: Array, weights: Array | None) -> Array:
     if tile.ndim == 2 and tile.shape[0] > LONG and (rows := _block_rows(tile, 1)):
         blocks = weights.reshape(-1, 1, rows) @ tile.reshape(-1, rows, tile.shape[1])
         return blocks.sum(axis=(0, 1), dtype=float)
-    return weights @ tile
+    # Unlike `@`, NumPy's `dot` frees the interpreter's lock even for a short result.
+    return np.dot(weights, tile) if isinstance(tile, np.ndarray) else weights @ tile
 
 
 def squared_lengths(tile: Array) -> Array:

@@ -15,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 from .buffers import reused_buffers
 
 T = TypeVar("T")
+LARGE_SIDE = 1000  # Below this, the idle spinning of BLAS's threads costs what they gain.
 
 _helpers: ContextVar[Sequence[Callable[..., Any]]] = ContextVar("helpers", default=())
 _limiters: set[Any] = set()
@@ -70,10 +71,14 @@ if hasattr(os, "register_at_fork"):
 
 
 @contextmanager
-def tile_threads() -> Iterator[None]:
-    """Lend BLAS's threads to `fold`. No thread outlives the block."""
+def tile_threads(side: int = 0) -> Iterator[None]:
+    """Lend BLAS's threads to `fold`. No thread outlives the block.
+
+    If the block works on square matrices of a large `side`, BLAS keeps them: nearly all the time is
+    then in products and decompositions, and only BLAS can share out the latter.
+    """
     with reused_buffers(), ExitStack() as stack:
-        if n_helpers := _borrow_threads(stack) - 1:
+        if side < LARGE_SIDE and (n_helpers := _borrow_threads(stack) - 1):
             pool = ThreadPoolExecutor(n_helpers, "sklearn_bss", _start_helper)
             stack.callback(pool.shutdown, cancel_futures=True)
             stack.callback(_helpers.reset, _helpers.set([pool.submit] * n_helpers))

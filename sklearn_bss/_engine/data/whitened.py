@@ -110,11 +110,11 @@ def _overwritten(tile: Array, values: Array) -> Array:
 
 
 def outputs_on_host(
-    rows: LocalRows, mean: np.ndarray, unmixing: np.ndarray
+    rows: LocalRows, mean: np.ndarray, unmixing: np.ndarray, precision: str = "float32"
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(x - mean) @ unmixing.T for every row, in float32, and the rows' weights."""
+    """(x - mean) @ unmixing.T for every row, and the rows' weights."""
     project = _projector(Constant(mean), unmixing, "float64")
-    y, weights = np.empty((rows.n_rows, len(unmixing)), np.float32), np.ones(rows.n_rows)
+    y, weights = np.empty((rows.n_rows, len(unmixing)), precision), np.ones(rows.n_rows)
 
     def fill(span: slice) -> Sums:
         values, own_weights = project(rows.load(span))

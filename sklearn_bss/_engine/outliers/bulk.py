@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..data.products import squared_lengths
 from ..data.rows import LocalRows
+from ..data.whitened import outputs_on_host
 from ..prepare.whitening import Whitening
 
 BULK = 0.85  # The share of the rows that is trusted. It allows for 10% of faults and their edges.
@@ -27,8 +29,7 @@ class Bulk(NamedTuple):
 
 def find_bulk(whitening: Whitening, sample: LocalRows) -> Bulk:
     """Concentration steps (Rousseeuw and Van Driessen 1999): whiten on the nearest rows, again."""
-    values, weights = sample.gather()
-    z = (values - whitening.mean) @ whitening.leading.T
+    z, weights = outputs_on_host(sample, whitening.mean, whitening.leading, "float64")
     ridge = LEAST_VARIANCE * np.eye(z.shape[1])
     squares, variances = np.vecdot(z, z), np.ones(z.shape[1])
     for _ in range(MAX_STEPS):
@@ -37,7 +38,7 @@ def find_bulk(whitening: Whitening, sample: LocalRows) -> Bulk:
         x = z - (centre := shares @ z)
         earlier, (variances, axes) = variances, np.linalg.eigh(x.T * shares @ x + ridge)
         turn = axes / np.sqrt(np.maximum(variances, LEAST_VARIANCE))
-        squares = np.square(x @ turn).sum(axis=1)
+        squares = squared_lengths(x @ turn)
         if (variances > SETTLED * earlier).all():
             break
     radius = max(bulk_limit(squares, weights) ** 0.5, 1)
@@ -52,6 +53,5 @@ def bulk_limit(values: np.ndarray, weights: np.ndarray) -> float:
     """The weighted quantile below which the bulk lies. Ties, to rounding, stay together."""
     order = values.argsort()
     cumulative = weights[order].cumsum()
-    return float(values[order[np.searchsorted(cumulative, BULK * (1 - 1e-9) * cumulative[-1])]]) * (
-        1 + 1e-9
-    )
+    last = order[np.searchsorted(cumulative, BULK * (1 - 1e-9) * cumulative[-1])]
+    return float(values[last]) * (1 + 1e-9)

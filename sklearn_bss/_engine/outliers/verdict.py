@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.rows import Rows
+from ..model import patterns
 from ..prepare.covariance import NoVarianceError
 from ..prepare.reduction import Reduction
 from ..prepare.whitening import Whitening, whiten
@@ -84,8 +85,7 @@ def _have_room(events: Events, outputs: Outputs, whole: Whitening) -> bool:
     is_silence = outputs.radius <= 1 and len(outputs.W) < whole.n_components
     if is_silence or outputs.is_gaussian.all():
         return True
-    patterns = outputs.whitening.inverse[:, : len(outputs.W)] @ np.linalg.inv(outputs.W)
-    white = whole.leading @ patterns[:, ~outputs.is_gaussian]
+    white = whole.leading @ patterns(outputs.whitening, outputs.W)[:, ~outputs.is_gaussian]
     loss = np.maximum(1 - np.vecdot(white.T, white.T), 0).sum()
     # A few rows fit into any room, and show no source.
     room = whole.n_components - white.shape[1]

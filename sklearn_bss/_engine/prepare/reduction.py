@@ -22,6 +22,10 @@ class Reduction(NamedTuple):
         side, wanted = min(n_rows, n_columns), self.n_components
         return isinstance(wanted, int) and side > max(TRUNCATE_ABOVE, TRUNCATE_RATIO * wanted)
 
+    def decomposed_side(self, n_rows: int, n_columns: int) -> int:
+        """Of the matrix that is decomposed in full; 0 if none is."""
+        return 0 if self.is_truncated(n_rows, n_columns) else min(n_rows, n_columns)
+
     def check_size(self, n_rows: int, n_columns: int) -> None:
         if n_rows < 2:
             raise ValueError(
@@ -31,7 +35,7 @@ class Reduction(NamedTuple):
         side, wanted = min(n_rows, n_columns), self.n_components
         if wanted is None or isinstance(wanted, int):
             check_component_limit(min(side, wanted or side))
-        if side > MAX_EXACT_SIDE and not self.is_truncated(n_rows, n_columns):
+        if self.decomposed_side(n_rows, n_columns) > MAX_EXACT_SIDE:
             raise ValueError(
                 f"X has more rows and more columns than the limit of {MAX_EXACT_SIDE} for a full "
                 "decomposition. Set n_components to an integer of at most 2000."
@@ -46,16 +50,15 @@ def check_component_limit(n_components: int) -> None:
         )
 
 
-def leading_turn(loadings: np.ndarray, wanted: int | float) -> tuple[np.ndarray, int]:
-    """The turn of white coordinates onto the principal axes, and how many of those to keep."""
+def leading_turn(loadings: np.ndarray, wanted: int | float) -> np.ndarray:
+    """The leading principal axes in white coordinates, as rows: so many, or so much variance."""
     variances, turn = principal_axes(
         loadings, wanted if isinstance(wanted, int) else loadings.shape[1]
     )
-    turn = turn * np.copysign(1.0, turn @ (tie_breaker(len(loadings)) @ loadings))[:, None]
     if isinstance(wanted, float):
         shares = variances.cumsum() / variances.sum()
-        wanted = min(int(np.searchsorted(shares, wanted, side="right")) + 1, len(turn))
-    return turn, wanted
+        turn = turn[: np.searchsorted(shares, wanted, side="right") + 1]
+    return turn * np.copysign(1.0, turn @ (tie_breaker(len(loadings)) @ loadings))[:, None]
 
 
 def tie_breaker(length: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from scipy.linalg import null_space
 
 from ..data.rows import Rows
 from ..data.whitened import Whitened
-from ..linalg import square_roots
+from ..linalg import square_roots, turned_onto
 from .axes import Axes, find_axes
 from .covariance import Covariance, measure_covariance
 from .noise_floor import count_sources
@@ -28,7 +28,6 @@ class Whitening(NamedTuple):
     n_components: int
     deviation: np.ndarray  # Of each column.
     step: np.ndarray  # Between the values of a yes/no or count column; else 0.
-    log_det: float  # Of `matrix`, as a map from the span of the data.
     residual_deviation: float = 0.0  # Of each direction outside `matrix`, after truncation.
     rounding: float = SINGLE_FLOOR  # The most that lies outside the rank, in `units`.
 
@@ -53,15 +52,16 @@ class Whitening(NamedTuple):
     def is_deficient(self) -> bool:
         return len(self.matrix) < len(self.mean)
 
-    def turned(self, turn: np.ndarray, n_components: int) -> "Whitening":
-        matrix, inverse = turn @ self.matrix, self.inverse @ turn.T
-        return self._replace(matrix=matrix, inverse=inverse, n_components=n_components)
+    def turned(self, axes: np.ndarray) -> "Whitening":
+        """Make these orthonormal rows, in white coordinates, the components."""
+        matrix, inverse = turned_onto(axes, self.matrix), turned_onto(axes, self.inverse.T).T
+        return self._replace(matrix=matrix, inverse=inverse, n_components=len(axes))
 
     def reduced(self, wanted: int | float | None) -> "Whitening":
         """Put the leading principal subspace first, if less than the whole is wanted."""
         if wanted is None or wanted >= len(self.matrix):
             return self._replace(n_components=len(self.matrix))
-        return self.turned(*leading_turn(self.inverse / self.deviation.max(), wanted))
+        return self.turned(leading_turn(self.inverse / self.deviation.max(), wanted))
 
 
 def whiten(rows: Rows, reduction: Reduction) -> Whitening:
@@ -74,7 +74,7 @@ def whiten(rows: Rows, reduction: Reduction) -> Whitening:
     dropped = every.sizes[~np.isin(every.sizes, axes.sizes)]
     whitening = _along(axes, covariance)._replace(rounding=dropped.max(initial=SINGLE_FLOOR))
     if len(axes.sizes) == rows.n_columns and axes.sizes[-1] > TIED * axes.sizes[0]:
-        whitening = whitening.turned(_signed(axes.vectors), rows.n_columns)
+        whitening = whitening.turned(_signed(axes.vectors))
     rounding = covariance.resolution * np.abs(covariance.mean) * covariance.inverse_deviation
     if len(axes.sizes) < rows.n_columns <= rows.n_rows and rounding.max() > SINGLE_FLOOR:
         whitening = _polished(
@@ -83,7 +83,7 @@ def whiten(rows: Rows, reduction: Reduction) -> Whitening:
     if not isinstance(wanted, str):
         return whitening.reduced(wanted)
     whitening = whitening.turned(
-        *leading_turn(whitening.inverse / whitening.deviation.max(), len(axes.sizes))
+        leading_turn(whitening.inverse / whitening.deviation.max(), len(axes.sizes))
     )
     variances = np.square(whitening.inverse / whitening.deviation.max()).sum(axis=0)
     return whitening._replace(
@@ -101,8 +101,7 @@ def accept_as_white(rows: Rows) -> Whitening:
         variances = np.linalg.eigvalsh(covariance)
         if 1 / (1 + slack) < variances[0] and variances[-1] < 1 + slack:
             root, inverse_root = square_roots(covariance)
-            log_det = -np.log(variances).sum() / 2
-            return Whitening(mean, inverse_root, root, len(root), deviation, step, log_det)
+            return Whitening(mean, inverse_root, root, len(root), deviation, step)
     raise ValueError(
         "whiten=False needs X to be centred and white already, with mean 0 and the identity "
         "for its covariance, and it is not. Use whiten='unit-variance'."
@@ -116,21 +115,11 @@ def _signed(vectors: np.ndarray) -> np.ndarray:
 def _along(axes: Axes, covariance: Covariance) -> Whitening:
     """Whiten along axes of the standardised columns."""
     deviation, sizes, vectors = covariance.deviation, axes.sizes, _signed(axes.vectors)
-    matrix = (vectors / sizes).T * covariance.inverse_deviation
-    inverse = vectors * sizes * deviation[:, None]
-    is_full = len(sizes) == np.count_nonzero(deviation)
-    volume = np.log(deviation[deviation > 0]).sum() if is_full else log_volume(vectors, deviation)
-    log_det = -volume - np.log(sizes).sum()
-    return Whitening(
-        covariance.mean, matrix, inverse, len(sizes), deviation, covariance.step, log_det
-    )
-
-
-def log_volume(vectors: np.ndarray, deviation: np.ndarray) -> float:
-    """Of the box with these edges, once the columns have their units again."""
-    order, unit = np.argsort(-deviation), deviation.max()  # QR is accurate on sorted rows.
-    sides = np.diagonal(np.linalg.qr(vectors[order] * (deviation[order, None] / unit), "r"))
-    return float(np.log(np.abs(sides) + 1e-300).sum() + len(sides) * np.log(unit))
+    matrix = (vectors / sizes).T
+    matrix *= covariance.inverse_deviation
+    vectors *= sizes
+    vectors *= deviation[:, None]
+    return Whitening(covariance.mean, matrix, vectors, len(sizes), deviation, covariance.step)
 
 
 def _truncated(rows: Rows, reduction: Reduction) -> Whitening:
@@ -142,10 +131,8 @@ def _truncated(rows: Rows, reduction: Reduction) -> Whitening:
     left = (np.sum((deviation / unit) ** 2) - np.sum(axes.sizes**2)) / n_left
     residual = np.sqrt(max(left, (RESOLVED * axes.sizes[0]) ** 2)) * unit
     vectors, sizes = _signed(axes.vectors), axes.sizes * unit
-    maps, log_det = ((vectors / sizes).T, vectors * sizes), -np.log(sizes).sum()
-    whitening = Whitening(
-        covariance.mean, *maps, len(sizes), deviation, covariance.step, log_det, residual
-    )
+    maps = (vectors / sizes).T, vectors * sizes
+    whitening = Whitening(covariance.mean, *maps, len(sizes), deviation, covariance.step, residual)
     return _polished(rows, whitening)
 
 

@@ -15,7 +15,8 @@ N_FEATURES = 3
 SUSPECT = 22.0  # The 99th percentile of chi-squared with 9 degrees of freedom.
 TIED = 0.05  # The same statistic for each row: such a pair is far from separated.
 MAX_PAIRS, SCANNED_ROWS = 8, 50_000  # Each pair costs 24 histograms, so only the worst are tried.
-NOTABLE_GAIN = 0.005  # In nats.
+# In nats: for each row, or for all together, which is more than chance gives any of the angles.
+NOTABLE_GAIN, SURE_GAIN = 0.005, 10.0
 
 
 def turn_pairs(data: Whitened, W: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -27,10 +28,11 @@ def turn_pairs(data: Whitened, W: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
         return W, is_turned, is_tied
     directions = CIRCLE @ W[pairs]
     entropies = _entropies(data, np.vstack(directions)).reshape(-1, 2, ANGLES).sum(axis=1)
+    least_gain = min(NOTABLE_GAIN, SURE_GAIN / data.count)
     for pair, dependence, turned, entropy in zip(pairs, suspects.values(), directions, entropies):
         best = entropy.argmin()
         W[pair] = turned[best::ANGLES]
-        is_turned[pair] = 1 < best < ANGLES - 1 and entropy[0] - entropy[best] > NOTABLE_GAIN
+        is_turned[pair] = 1 < best < ANGLES - 1 and entropy[0] - entropy[best] > least_gain
         is_tied[pair] = dependence > TIED * data.count + 2 * SUSPECT
     return W, is_turned, is_tied
 
@@ -54,8 +56,7 @@ def _suspects(data: Whitened, W: np.ndarray) -> dict[tuple[int, int], float]:
     regression = own[:, None] @ blocks
     dependence = np.einsum("klab,lkba->kl", regression, regression) * data.count
     most = int(np.clip(SCANNED_ROWS / data.rows.n_rows, 2, MAX_PAIRS))
-    # The statistic is 2 N times the pair's mutual information, which bounds what a turn can gain.
-    return _disjoint_pairs(dependence, SUSPECT + 2 * data.count * NOTABLE_GAIN, most)
+    return _disjoint_pairs(dependence, SUSPECT, most)
 
 
 def _disjoint_pairs(scores: np.ndarray, least: float, most: int) -> dict[tuple[int, int], float]:

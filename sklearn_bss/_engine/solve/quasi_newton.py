@@ -34,6 +34,7 @@ class State(NamedTuple):
     gains: tuple[float, ...] = ()  # How far the latest steps lowered the objective,
     sizes: tuple[float, ...] = ()  # and the size of the gradient before each.
     age: int = 0  # The steps since the last restart.
+    reach: float = 1.0  # The share of a step to try first: twice the last that succeeded.
 
 
 class QuasiNewton:
@@ -47,12 +48,13 @@ class QuasiNewton:
             W = problem.constraint.nearest(snapped(iterate.W, iterate.size * iterate.gradient_unit))
             iterate = problem.evaluate(W, coupled=True)
             state = state._replace(secants=(), excess=coupling_excess(iterate), age=0)
-        secants, excess, slow_steps, gains, sizes, age = state
-        step = limited(_direction(problem, iterate, state))
+        secants, excess, slow_steps, gains, sizes, age, reach = state
+        step = reach * limited(_direction(problem, iterate, state))
         coupled = slow_steps % COUPLING_PERIOD == 1
         found = descend(problem, iterate, step, coupled)
         if found is None:
-            return self.step(problem, iterate, state._replace(secants=())) if secants else None
+            afresh = state._replace(secants=(), reach=1.0)
+            return self.step(problem, iterate, afresh) if secants else None
         new, share = found
         step, change = share * step, new.gradient - iterate.gradient
         product = float(np.vdot(step, change))
@@ -65,7 +67,8 @@ class QuasiNewton:
         excess = coupling_excess(new) if coupled else excess
         if len(gains) == WINDOW and new.size > SLOW**2 * sizes[0]:
             new = new._replace(flatness=flatness(problem, new, sum(gains) / WINDOW, excess))
-        return new, State(secants, excess, slow_steps, gains, sizes, age + 1)
+        reach = min(2 * share * reach, 1.0)
+        return new, State(secants, excess, slow_steps, gains, sizes, age + 1, reach)
 
 
 def _direction(problem: Problem, iterate: Iterate, state: State) -> np.ndarray:

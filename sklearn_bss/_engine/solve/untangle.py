@@ -30,12 +30,18 @@ def untangle(data: Whitened, W: np.ndarray, kurtosis: np.ndarray) -> np.ndarray:
     W[is_free], is_turned[is_free], is_tied[is_free] = turn_pairs(data, W[is_free])
     # The algorithm's own equations will finish heavy-tailed outputs, however tied they are.
     is_mixed, is_doubtful = (is_turned | is_tied) & is_faint, is_turned | (is_faint & is_free)
-    # Sources without kurtosis scatter to both sides of zero. Recordings stay above it.
-    unseen = kurtosis[np.abs(kurtosis) < NO_KURTOSIS]
-    may_hide_sources = len(unseen) > 3 and np.mean(unseen < 0) >= 1 / 4
-    if is_doubtful.sum() > 2 and (is_mixed.any() or may_hide_sources):
+    if is_doubtful.sum() > 2 and (is_mixed | may_hide_sources(kurtosis)).any():
         W[is_doubtful] = _follow_scores(data, W[is_doubtful])
     return W
+
+
+def may_hide_sources(kurtosis: np.ndarray) -> np.ndarray:
+    """The outputs that the cube cannot see, if they are too many for turns of pairs to sort out.
+
+    Sources without kurtosis scatter to both sides of zero. Real recordings stay above it.
+    """
+    is_unseen = np.abs(kurtosis) < NO_KURTOSIS
+    return is_unseen & (is_unseen.sum() > 3 and np.mean(kurtosis[is_unseen] < 0) >= 1 / 4)
 
 
 def _follow_scores(data: Whitened, W: np.ndarray) -> np.ndarray:
@@ -46,10 +52,8 @@ def _follow_scores(data: Whitened, W: np.ndarray) -> np.ndarray:
         problem = Problem(data, Symmetric(), sources)
         end = run(problem, QuasiNewton(), problem.evaluate(W), Progress(STEPS), Goal(0, 0))[0]
         W, is_turned, is_tied = turn_pairs(data, snapped_turn(end.W, W, SHORT_TURN))
-        if not (is_turned | is_tied).any():
-            break
         histograms = measure_histograms(data, W)
-        is_faint = histograms.fourth - 3 < FAINT_KURTOSIS
-        if not is_turned.any() and np.sum(is_tied & is_faint) < 2:
+        is_tied &= histograms.fourth - 3 < FAINT_KURTOSIS
+        if not is_turned.any() and is_tied.sum() < 2:
             break
     return W

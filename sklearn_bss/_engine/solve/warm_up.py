@@ -57,7 +57,7 @@ def warm_up(
 
 def _sample_sizes(n_rows: int, n_sources: int) -> list[int]:
     first = rows_for_a_start(n_sources)
-    if n_rows * n_sources <= ONE_TILE or n_rows < 3 * first:
+    if n_rows * n_sources <= ONE_TILE or n_rows < 2 * first:
         return []
     second = min(n_rows // SAMPLE_GROWTH, MAX_SAMPLE_ENTRIES // n_sources) // 512 * 512
     return [first, second] if second > 2 * first else [max(first, second)]

@@ -8,7 +8,7 @@ from ..data.rows import Rows
 from ..data.tiles import Sums, Tile
 from ..prepare.rank import GAP
 from ..prepare.rounding import DOUBLE
-from ..prepare.whitening import Whitening, log_volume
+from ..prepare.whitening import Whitening
 
 
 def merged_whitening(old: Whitening, rows: Rows, share: float) -> Whitening:
@@ -32,16 +32,12 @@ def merged_whitening(old: Whitening, rows: Rows, share: float) -> Whitening:
     sizes = np.sqrt(np.maximum(variances, DOUBLE * variances[-1]))
     new_inverse = inverse @ axes * sizes
     deviation = np.linalg.norm(new_inverse / old.units[:, None], axis=1) * old.units
-    log_det = old.log_det - np.log(sizes).sum()
-    if len(matrix) > rank:
-        log_det = -log_volume(new_inverse / old.units[:, None], old.units)
     return old._replace(
         mean=old.mean + inverse @ shift,
         matrix=(axes / sizes).T @ matrix,
         inverse=new_inverse,
         n_components=len(matrix),
         deviation=deviation,
-        log_det=log_det,
     )
 
 

@@ -133,7 +133,7 @@ def _reduced(whitening: Whitening, mixing: np.ndarray, reduction: Reduction) -> 
     k = mixing.shape[1]
     if reduction.n_components is not None or k == len(whitening.matrix):
         return whitening.reduced(k)
-    return whitening.turned(np.linalg.svd(whitening.matrix @ mixing)[0].T, k)
+    return whitening.turned(np.linalg.qr(whitening.matrix @ mixing)[0].T)
 
 
 def _unit_unmixing(whitening: Whitening, mixing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
