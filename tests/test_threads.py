@@ -91,6 +91,12 @@ def test_every_worker_has_one_blas_thread():
         assert set(limits_of_two_workers()) <= {1}
 
 
+def test_blas_keeps_its_threads_for_large_matrices():
+    limits = blas_limits()
+    with threads.tile_threads(side=threads.LARGE_SIDE):
+        assert blas_limits() == limits
+
+
 def test_tiles_are_shared_out_where_blas_cannot_be_seen(monkeypatch):
     monkeypatch.setattr(threads, "_libraries", lambda: ThreadpoolController().select(prefix=[]))
     monkeypatch.setattr(joblib, "cpu_count", lambda: 2)

@@ -22,7 +22,9 @@ def stored(state: dict[str, Any]) -> dict[str, Any]:
     """An estimator's state, with its model as plain dictionaries."""
     if "_model" not in state:
         return state | {"_format": FORMAT}
-    fields = {field.name: getattr(state["_model"], field.name) for field in dataclasses.fields(Model)}
+    fields = {
+        field.name: getattr(state["_model"], field.name) for field in dataclasses.fields(Model)
+    }
     return state | {
         "_model": fields | {name: fields[name]._asdict() for name in PARTS if fields[name]}
     }

@@ -15,8 +15,7 @@ N_FEATURES = 3
 SUSPECT = 22.0  # The 99th percentile of chi-squared with 9 degrees of freedom.
 TIED = 0.05  # The same statistic for each row: such a pair is far from separated.
 MAX_PAIRS, SCANNED_ROWS = 8, 50_000  # Each pair costs 24 histograms, so only the worst are tried.
-# In nats: for each row, or for all together, which is more than chance gives any of the angles.
-NOTABLE_GAIN, SURE_GAIN = 0.005, 10.0
+NOTABLE_GAIN = 0.005  # In nats.
 
 
 def turn_pairs(data: Whitened, W: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -28,11 +27,10 @@ def turn_pairs(data: Whitened, W: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
         return W, is_turned, is_tied
     directions = CIRCLE @ W[pairs]
     entropies = _entropies(data, np.vstack(directions)).reshape(-1, 2, ANGLES).sum(axis=1)
-    least_gain = min(NOTABLE_GAIN, SURE_GAIN / data.count)
     for pair, dependence, turned, entropy in zip(pairs, suspects.values(), directions, entropies):
         best = entropy.argmin()
         W[pair] = turned[best::ANGLES]
-        is_turned[pair] = 1 < best < ANGLES - 1 and entropy[0] - entropy[best] > least_gain
+        is_turned[pair] = 1 < best < ANGLES - 1 and entropy[0] - entropy[best] > NOTABLE_GAIN
         is_tied[pair] = dependence > TIED * data.count + 2 * SUSPECT
     return W, is_turned, is_tied
 

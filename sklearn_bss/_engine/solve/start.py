@@ -13,7 +13,7 @@ from ..sources.models import SourceModel
 from .cubic import MAX_STEPS, Settling, cubic_start
 from .loop import Progress, run
 from .problem import Algorithm, Problem
-from .untangle import may_hide_sources, untangle
+from .untangle import untangle
 
 
 class Start(NamedTuple):
@@ -74,8 +74,7 @@ def _with_faint_outputs_restarted(data: Whitened, start: Start, progress: Progre
     """Outputs that more rows still cannot tell from Gaussian may be mixtures of faint sources."""
     if not start.has_faint_outputs:
         return start
-    histograms = measure_histograms(data, start.W, start.histograms)
-    is_faint = ~identifiable(histograms) | may_hide_sources(histograms.fourth - 3)
+    is_faint = ~identifiable(measure_histograms(data, start.W, start.histograms))
     if not is_faint.any():
         return start
     faint, kurtosis = cubic_start(data, start.W[is_faint], Progress(progress.max_iter))

@@ -30,18 +30,18 @@ def untangle(data: Whitened, W: np.ndarray, kurtosis: np.ndarray) -> np.ndarray:
     W[is_free], is_turned[is_free], is_tied[is_free] = turn_pairs(data, W[is_free])
     # The algorithm's own equations will finish heavy-tailed outputs, however tied they are.
     is_mixed, is_doubtful = (is_turned | is_tied) & is_faint, is_turned | (is_faint & is_free)
-    if is_doubtful.sum() > 2 and (is_mixed | may_hide_sources(kurtosis)).any():
+    if is_doubtful.sum() > 2 and (is_mixed.any() or _may_hide_sources(kurtosis)):
         W[is_doubtful] = _follow_scores(data, W[is_doubtful])
     return W
 
 
-def may_hide_sources(kurtosis: np.ndarray) -> np.ndarray:
-    """The outputs that the cube cannot see, if they are too many for turns of pairs to sort out.
+def _may_hide_sources(kurtosis: np.ndarray) -> bool:
+    """Whether the outputs that the cube cannot see are too many for turns of pairs to sort out.
 
     Sources without kurtosis scatter to both sides of zero. Real recordings stay above it.
     """
-    is_unseen = np.abs(kurtosis) < NO_KURTOSIS
-    return is_unseen & (is_unseen.sum() > 3 and np.mean(kurtosis[is_unseen] < 0) >= 1 / 4)
+    unseen = kurtosis[np.abs(kurtosis) < NO_KURTOSIS]
+    return len(unseen) > 3 and bool(np.mean(unseen < 0) >= 1 / 4)
 
 
 def _follow_scores(data: Whitened, W: np.ndarray) -> np.ndarray:
