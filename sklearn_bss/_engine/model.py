@@ -58,7 +58,7 @@ class Model:
         # A square matrix can shed each row's units. Otherwise they shape the volume.
         is_square = len(order) == inverse.shape[1]
         units = deviation[order] if is_square else np.full(len(order), deviation.max())
-        sides = np.linalg.qr(inverse[order] / units[:, None], "r").diagonal()
+        sides = np.diagonal(np.linalg.qr(inverse[order] / units[:, None], "r"))
         volume = np.log(np.abs(sides) + 1e-300).sum() + np.log(units[: len(sides)]).sum()
         return float(np.linalg.slogdet(self.W)[1] - volume)
 
