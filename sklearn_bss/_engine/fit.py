@@ -16,7 +16,7 @@ from .solve.iterate import Iterate
 from .solve.loop import Progress
 from .solve.precision import solve_to, whitened_rows
 from .solve.problem import Algorithm, Problem
-from .solve.start import Start, first_matrix, warm_start
+from .solve.start import Start, first_matrix, temporal_start, warm_start
 from .solve.warm_up import warm_up
 from .sources.histograms import Histograms, measure_histograms
 
@@ -72,6 +72,8 @@ def fit(
         precision = "float32" if start.is_firm else "float64"
         data = whitened_rows(cleaned.rows, whitening, precision, settings.memory)
         start = warm_start(data, algorithm, start, progress)
+        if algorithm.is_temporal:
+            start = temporal_start(data, whitening, start)
 
         problem = Problem(data, algorithm.constraint, start.sources)
         solution = solve_to(settings.tol, problem, algorithm.solver, start, progress)
@@ -101,7 +103,9 @@ def _conclude(
     diagnostics = diagnose(problem, iterate, histograms)
 
     order, signs = canonical_order(patterns(cleaned.whitening, iterate.W), histograms.fourth)
-    nonlinearity = problem.sources.nonlinearity.plus_linear(1 - iterate.moments.cross.diagonal())
+    hops = problem.sources.hops(len(order))
+    linear = np.where(hops, 0, 1 - iterate.moments.cross.diagonal())
+    nonlinearity = problem.sources.nonlinearity.plus_linear(linear)
     model = Model(
         cleaned.whitening,
         *in_columns(cleaned.whitening, iterate.W[order] * signs[:, None]),
@@ -110,6 +114,7 @@ def _conclude(
         Diagnostics(*(each[order] for each in diagnostics)),
         cleaned.outlier_spans,
         cleaned.rows.total_weight,
+        hops[order],
     )
     residuals = [*progress.residuals[:-1], iterate.residual]
     return Fit(model, residuals, progress.stopped, order, start.histograms)

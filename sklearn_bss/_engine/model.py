@@ -43,6 +43,7 @@ class Model:
     diagnostics: Diagnostics
     outlier_spans: np.ndarray  # (n, 2)
     total_weight: float  # Of the rows that were learned from.
+    hops: np.ndarray  # (sources,): of the frames that describe a source, or 0 if its values do.
     stream: StreamState | None = None  # After a second batch.
 
     @property

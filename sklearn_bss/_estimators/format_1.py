@@ -23,6 +23,8 @@ def from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     new = {name: value for name, value in state.items() if name not in RETIRED} | {"robust": True}
     if state["random_state"] is None:  # That stood for the start that the seed 0 gives.
         new["random_state"] = 0
+    if "mu" in state and "algorithm" not in state:  # The natural gradient.
+        new["temporal"] = False
     if "components_" not in state:
         return new
     old = {name: to_host(value) if is_on_device(value) else value for name, value in state.items()}
@@ -55,6 +57,7 @@ def _model(old: dict[str, Any]) -> dict[str, Any]:
         },
         "outlier_spans": np.empty((0, 2), dtype=int),
         "total_weight": old["_total_weight"],
+        "hops": np.zeros(len(W), dtype=int),
         "stream": None,
     }
 

@@ -20,9 +20,9 @@ from .._engine.stream.update import learn_from_batch
 from . import messages
 from .base import BaseICA
 from .inputs import as_rows
-from .parameters import AUTO, COMMON, MODERATE, POSITIVE, SLOPE, SLOPE_PAIR, Valid
+from .parameters import AUTO, BOOLEAN, COMMON, MODERATE, POSITIVE, SLOPE, SLOPE_PAIR, Valid
 from .shared_docs import with_shared_docs
-from .transformer import checked_input
+from .transformer import checked_input, model_of
 
 CURVE_LENGTH = 1000  # A stream keeps only its latest residuals.
 
@@ -49,6 +49,10 @@ class AdaptiveNaturalGradientICA(BaseICA):
         fails to lower the objective. "auto" takes quasi-Newton steps to the same solutions. In
         `partial_fit`, a number is the share of the past that each batch replaces, so that the
         model tracks a changing mixture.
+    temporal : bool, default=False
+        True declares that the rows are consecutive in time. Each source is then described by its
+        short-time spectrum, if that suits it better than its values do. This separates sounds far
+        more cleanly, and Gaussian sources whose spectra differ. `partial_fit` does not support it.
     %(parameters)s
 
     Attributes
@@ -73,6 +77,7 @@ class AdaptiveNaturalGradientICA(BaseICA):
         "theta": AUTO | MODERATE,
         "a": AUTO | SLOPE | SLOPE_PAIR,
         "mu": AUTO | POSITIVE,
+        "temporal": BOOLEAN,
     }
 
     theta_: np.ndarray
@@ -85,6 +90,7 @@ class AdaptiveNaturalGradientICA(BaseICA):
         theta: str | float = "auto",
         a: str | float | tuple[float, float] = "auto",
         mu: str | float = "auto",
+        temporal: bool = False,
         whiten: str | bool = "unit-variance",
         rank_tol: str | float = "auto",
         robust: bool = True,
@@ -97,6 +103,7 @@ class AdaptiveNaturalGradientICA(BaseICA):
         self.theta = theta
         self.a = a
         self.mu = mu
+        self.temporal = temporal
         self.whiten = whiten
         self.rank_tol = rank_tol
         self.robust = robust
@@ -124,11 +131,16 @@ class AdaptiveNaturalGradientICA(BaseICA):
         -------
         self
         """
+        self._check_parameters()
+        if self.temporal:
+            raise ValueError(
+                "partial_fit does not support temporal=True. Call fit, which takes a memory map "
+                "or a Dask array of any length, or set temporal=False."
+            )
         if not self.__sklearn_is_fitted__():
             with suppress(NoVarianceError):  # A silent lead-in: wait for the signal.
                 self.fit(X, sample_weight=sample_weight)
             return self
-        self._check_parameters()
         data, before = checked_input(self, X, "partial_fit"), self._model
         rows, mu = as_rows(data, sample_weight), None if isinstance(self.mu, str) else self.mu
         model, residual = learn_from_batch(before, rows, self._algorithm(), mu, self._settings())
@@ -148,10 +160,21 @@ class AdaptiveNaturalGradientICA(BaseICA):
 
     def _algorithm(self) -> Algorithm:
         sources = natural_gradient_sources(self.theta, self.a)
+        algorithm = Algorithm(Unconstrained(), sources, QuasiNewton(), is_temporal=self.temporal)
         if isinstance(self.mu, str):
-            return Algorithm(Unconstrained(), sources, QuasiNewton())
+            return algorithm
         solver = ScaledNaturalGradient(self.mu)
-        return Algorithm(Unconstrained(), sources, solver, warm_up_solver=QuasiNewton())
+        return algorithm._replace(solver=solver, warm_up_solver=QuasiNewton())
+
+    @property
+    def is_spectral_(self) -> np.ndarray:
+        """True for the sources that `temporal` described by their spectra, not by their values."""
+        return model_of(self).hops > 0
+
+    @property
+    def frame_length_(self) -> int:
+        """The rows in each frame of those spectra; 0 if there are none."""
+        return 2 * int(model_of(self).hops.max())
 
     def _own_attributes(self, model: Model) -> dict[str, Any]:
         knee, k = model.nonlinearity, len(model.components)

@@ -10,6 +10,7 @@ import numpy as np
 
 from .arrays import Array
 from .buffers import reused_buffers
+from .frames import Framing
 from .mapping import map_rows
 from .rows import LocalRows, Rows
 from .tiles import Sums, Tile, add
@@ -42,12 +43,19 @@ class DaskRows(Rows):
         self.chunks = [chunk for chunk, summary in zip(chunks, summaries) if summary.n_rows]
         self.sizes = np.array([summary.n_rows for summary in summaries if summary.n_rows])
 
-    def sum(self, kernel: Callable[[Tile], Sums]) -> Sums:
-        parts = [self._task(partial(LocalRows.sum, kernel=kernel), each) for each in self.chunks]
+    def sum(self, kernel: Callable[[Tile], Sums], framing: Framing | None = None) -> Sums:
+        local_sum = partial(LocalRows.sum, kernel=kernel, framing=framing)
+        parts = [self._task(local_sum, chunk) for chunk in self.chunks]
         while len(parts) > 1:
             groups = [parts[first : first + FAN_IN] for first in range(0, len(parts), FAN_IN)]
             parts = [dask.delayed(reduce)(add, group) for group in groups]
         return parts[0].compute()
+
+    def stretches(self) -> np.ndarray:
+        """None crosses from one chunk to the next."""
+        parts = dask.compute(*(self._task(LocalRows.stretches, chunk) for chunk in self.chunks))
+        starts = np.cumsum(self.sizes) - self.sizes
+        return np.vstack([part + start for part, start in zip(parts, starts)])
 
     def within(self, spans: np.ndarray) -> "DaskRows":
         return DaskRows(self.X, self.weights, (*self.selections, spans))

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .arrays import Array, beside, namespace, to_host
+from .frames import Framing
 from .summing import sum_over
 from .tiles import Sums, Tile, tile_spans
 from .weights import WeightSummary
@@ -31,8 +32,15 @@ class Rows(ABC):
     count = property(lambda self: self.summary.sample_size)
 
     @abstractmethod
-    def sum(self, kernel: Callable[[Tile], Sums]) -> Sums:
-        """Add up the kernel's results for all tiles, in their order."""
+    def sum(self, kernel: Callable[[Tile], Sums], framing: Framing | None = None) -> Sums:
+        """Add up the kernel's results for all tiles, in their order.
+
+        With a `framing`, each tile is some of its segments, one after another.
+        """
+
+    @abstractmethod
+    def stretches(self) -> np.ndarray:
+        """The (start, stop) positions of the rows that follow on in time, with none left out."""
 
     @abstractmethod
     def within(self, spans: np.ndarray) -> "Rows":
@@ -84,7 +92,7 @@ class LocalRows(Rows):
     def spans(self) -> list[slice]:
         return tile_spans(self.n_rows, self.n_columns, isinstance(self.X, np.ndarray))
 
-    def load(self, span: slice) -> Tile:
+    def load(self, span: slice | np.ndarray) -> Tile:
         X, xp = self.X, namespace(self.X)
         chosen: Any = span if self.index is None else _as_slice(self.index[span])
         if isinstance(chosen, slice):
@@ -95,14 +103,25 @@ class LocalRows(Rows):
             numbers = self._numbers_of(chosen)
         return Tile(values, self.weights_of(span), numbers)
 
-    def weights_of(self, span: slice) -> Array | None:
+    def weights_of(self, span: slice | np.ndarray) -> Array | None:
         """None if they are all one, which spares every kernel a product."""
         if self.weights is None or ((weights := self.weights[span] / self.weight_unit) == 1).all():
             return None
         return beside(weights, self.X, namespace(self.X).float64)
 
-    def sum(self, kernel: Callable[[Tile], Sums]) -> Sums:
-        return sum_over(self.spans(), lambda span: kernel(self.load(span)), self.X)
+    def sum(self, kernel: Callable[[Tile], Sums], framing: Framing | None = None) -> Sums:
+        if framing is None:
+            return sum_over(self.spans(), lambda span: kernel(self.load(span)), self.X)
+        if not len(starts := framing.starts(self.stretches())):
+            return ()
+        parts = np.array_split(starts, min(len(self.spans()), len(starts)))
+        return sum_over(parts, lambda part: kernel(self.load(framing.positions(part))), self.X)
+
+    def stretches(self) -> np.ndarray:
+        if self.index is None and isinstance(self.numbers, range):
+            return np.array([[0, self.n_rows]])
+        edges = np.r_[0, np.flatnonzero(np.diff(self.read_numbers()) != 1) + 1, self.n_rows]
+        return np.column_stack([edges[:-1], edges[1:]])
 
     def within(self, spans: np.ndarray) -> "LocalRows":
         return self.at(np.flatnonzero(is_within(self.read_numbers(), spans)))
@@ -147,4 +166,5 @@ def spread_out(n_rows: int, n_chosen: int) -> np.ndarray:
 def _as_slice(index: np.ndarray) -> slice | np.ndarray:
     """A run of consecutive rows needs no copy."""
     first, last = int(index[0]), int(index[-1])
-    return slice(first, last + 1) if last - first + 1 == len(index) else index
+    is_run = last - first + 1 == len(index) and (np.diff(index) == 1).all()
+    return slice(first, last + 1) if is_run else index

@@ -30,7 +30,8 @@ class Tile(NamedTuple):
 
 
 def add(first: Sums, second: Sums) -> Sums:
-    return tuple([a + b for a, b in zip(first, second)])
+    """An empty tuple, from no tiles, adds nothing."""
+    return tuple([a + b for a, b in zip(first, second)]) or first or second
 
 
 def tile_spans(n_rows: int, width: int, on_host: bool = True) -> list[slice]:

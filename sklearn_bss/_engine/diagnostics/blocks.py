@@ -26,13 +26,16 @@ class Blocks(NamedTuple):
         return cls(y[: kept.size].reshape(*shape, -1), None if (kept == 1).all() else kept)
 
 
-def error_variances(
-    blocks: Blocks, constraint: Constraint, g: Nonlinearity, weights: np.ndarray
-) -> np.ndarray:
-    """The variance of source l's gain in output k, at [k, l], for a fit to these rows.
+class BlockMoments(NamedTuple):
+    """Of a nonlinearity g without its linear part."""
 
-    Each block's equations are put through the inverse pairwise Hessian: a sandwich estimate.
-    """
+    cross: np.ndarray  # (blocks, m, m): E[g_k(y_k) y_l] in each block, with g centred.
+    scatter: np.ndarray  # (blocks, m, m): E[y_k y_l] in each block.
+    own: np.ndarray  # (m,): E[g_k(y_k) y_k]
+    coupling: np.ndarray  # (m, m): E[g_k'(y_k) y_l^2]
+
+
+def block_moments(blocks: Blocks, g: Nonlinearity) -> BlockMoments:
     n_blocks, n_rows, m = blocks.y.shape
     shape, scale, gain = g.kernel(), np.full(m, g.scale, blocks.y.dtype), np.full(m, g.gain)
 
@@ -47,17 +50,31 @@ def error_variances(
         return *by_block, total(h, None), np.einsum("bkk->k", products), coupling
 
     *parts, mean, own, coupling = fold(moments, groups(n_blocks, n_rows * m), add)
+    cross, scatter, sums = map(np.concatenate, parts)
     n_all = n_blocks * n_rows
-    mean, own = mean / n_all, (own * gain / n_all)[:, None]
-    coupling = coupling * (gain / scale / n_all)[:, None]
+    cross -= mean[:, None] / n_all * sums[:, None]
+    cross *= gain[:, None] / n_rows
+    scatter /= n_rows
+    return BlockMoments(
+        cross, scatter, own * gain / n_all, coupling * (gain / scale / n_all)[:, None]
+    )
 
-    def squares(part: tuple[np.ndarray, ...]) -> Sums:
-        products, scatter, sums = part
-        cross = (products - mean[:, None] * sums[:, None]) * gain[:, None]  # With g centred.
+
+def error_variances(
+    moments: BlockMoments, constraint: Constraint, weights: np.ndarray
+) -> np.ndarray:
+    """The variance of source l's gain in output k, at [k, l], for a fit to these blocks.
+
+    Each block's equations are put through the inverse pairwise Hessian: a sandwich estimate.
+    """
+    cross, scatter, own, coupling = moments
+    n_blocks = len(cross)
+
+    def squares(chosen: slice) -> Sums:
         errors = constraint.errors(
-            weights[:, None], own, coupling, cross / n_rows, scatter / n_rows
+            weights[:, None], own[:, None], coupling, cross[chosen], scatter[chosen]
         )
         return errors.sum(axis=0), np.square(errors).sum(axis=0)
 
-    first, second = fold(squares, list(zip(*parts)), add)
+    first, second = fold(squares, groups(n_blocks, coupling.size), add)
     return (second / n_blocks - (first / n_blocks) ** 2) / max(n_blocks - 1, 1)

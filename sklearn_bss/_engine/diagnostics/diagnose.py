@@ -1,6 +1,7 @@
 """Judge the outputs of a fit, from its histograms and some runs of its rows."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +12,13 @@ from ..model import Diagnostics
 from ..solve.constraints import Constraint
 from ..solve.iterate import Iterate
 from ..solve.problem import Problem
-from ..sources.gaussianity import gaussian_memory, identifiable
+from ..sources.gaussianity import gaussian_memory, identifiable, is_gaussian
 from ..sources.histograms import Histograms
 from ..sources.models import SourceModel
-from .blocks import N_BLOCKS, Blocks, error_variances
+from ..sources.temporal import ValuesOrSpectra
+from .blocks import N_BLOCKS, Blocks, block_moments, error_variances
 from .coherence import coherent_power
+from .spectral import differ_in_spectrum, spectral_variances
 
 MOST_ENTRIES, LEAST_ROWS = 2**21, 2**14  # Of larger data, runs of half as many entries are taken.
 SIGMAS = 3.0
@@ -23,20 +26,27 @@ GAUSSIAN_LEAK = 4 / np.pi - 1  # The mean for two outputs at a random angle (Dou
 
 
 def diagnose(problem: Problem, iterate: Iterate, histograms: Histograms) -> Diagnostics:
-    data, constraint, sources = problem
-    m, rows = len(iterate.W), data.rows
-    maps = data.mean.values, iterate.W @ data.matrix
-    look = partial(_look_at_runs, *maps, constraint, sources, iterate.weights, histograms)
-    n_rows = rows.n_rows
-    if n_rows * m > MOST_ENTRIES:
-        n_rows = min(max(MOST_ENTRIES // 2 // m, LEAST_ROWS), n_rows)
     with np.errstate(all="ignore"):  # A pair with no curvature has an infinite error.
-        measured, coherent, memory = on_runs(rows, n_rows, look)
+        if not isinstance(sources := problem.sources, ValuesOrSpectra):
+            return _by_values(problem, iterate, histograms)
+        _, coherent, memory = _on_runs(problem, iterate, None)
+        variances = spectral_variances(problem, sources, iterate)
+    gaussian = is_gaussian(histograms, memory)
+    are_alike = np.outer(gaussian, gaussian) & ~differ_in_spectrum(sources, iterate.W)
+    np.fill_diagonal(are_alike, False)
+    interference = np.maximum(_summed(variances, GAUSSIAN_LEAK * are_alike), coherent)
+    return Diagnostics(interference, ~are_alike.any(axis=1), memory)
+
+
+def _by_values(problem: Problem, iterate: Iterate, histograms: Histograms) -> Diagnostics:
+    data, constraint, sources = problem
+    m, measure = len(iterate.W), partial(_variances, constraint, sources, iterate, histograms)
+    measured, coherent, memory = _on_runs(problem, iterate, measure)
     is_identifiable = identifiable(histograms, memory)
 
     least = GAUSSIAN_LEAK * np.outer(~is_identifiable, ~is_identifiable)
     by_theory = _summed(constraint.variances(sources, histograms) / data.count, least)
-    by_blocks = _summed(measured * n_rows / rows.n_rows, least)
+    by_blocks = _summed(measured / data.rows.n_rows, least)
     # The theory takes the rows to be independent. Where the blocks agree, it is the more precise.
     chance = SIGMAS * np.sqrt(2 / (N_BLOCKS - 1) / max(m - 1, 1))
     do_agree = np.abs(by_blocks - by_theory) <= chance * np.minimum(by_blocks, by_theory)
@@ -44,25 +54,39 @@ def diagnose(problem: Problem, iterate: Iterate, histograms: Histograms) -> Diag
     return Diagnostics(interference, is_identifiable, memory)
 
 
-def _look_at_runs(
-    mean: np.ndarray,
-    unmixing: np.ndarray,
+def _on_runs(problem: Problem, iterate: Iterate, measure: Any) -> tuple[Any, ...]:
+    """What `measure` makes of blocks of the outputs; their coherent power; and their memory."""
+    data, m = problem.data, len(iterate.W)
+    mean, unmixing, n_rows = data.mean.values, iterate.W @ data.matrix, data.rows.n_rows
+    if n_rows * m > MOST_ENTRIES:
+        n_rows = min(max(MOST_ENTRIES // 2 // m, LEAST_ROWS), n_rows)
+
+    def look(runs: LocalRows) -> tuple[Any, ...]:
+        y, weights = outputs_on_host(runs, mean, unmixing)
+        blocks, memory = Blocks.of(y, weights), gaussian_memory(y)
+        memory *= max(runs.count / runs.n_rows, 1)  # A row that is repeated tells nothing new.
+        return measure and measure(blocks, memory) * n_rows, coherent_power(blocks.y), memory
+
+    return on_runs(data.rows, n_rows, look)
+
+
+def _variances(
     constraint: Constraint,
     sources: SourceModel,
-    output_weights: np.ndarray,
+    iterate: Iterate,
     histograms: Histograms,
-    runs: LocalRows,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    y, weights = outputs_on_host(runs, mean, unmixing)
-    blocks, memory = Blocks.of(y, weights), gaussian_memory(y)
-    memory *= max(runs.count / runs.n_rows, 1)  # A row that is repeated tells nothing new.
-    variances = error_variances(blocks, constraint, sources.nonlinearity, output_weights)
+    blocks: Blocks,
+    memory: np.ndarray,
+) -> np.ndarray:
+    variances = error_variances(
+        block_moments(blocks, sources.nonlinearity), constraint, iterate.weights
+    )
     if sources.nonlinearity.is_score and (typical := np.median(memory)) > 2:
         # The score was fitted as if every row were new, so some of its slope is only noise.
         wary = sources.fitted_to(histograms._replace(n_samples=histograms.n_samples / typical))
         claimed, real = (each.normalised(histograms)[0].slope for each in (sources, wary))
         variances *= np.maximum(claimed / real, 1)[:, None] ** 2
-    return variances, coherent_power(blocks.y), memory
+    return variances
 
 
 def _summed(leaks: np.ndarray, least: np.ndarray) -> np.ndarray:

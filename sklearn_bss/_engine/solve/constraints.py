@@ -143,11 +143,11 @@ class Unconstrained(Constraint):
         return unit_rows(W + step @ W)
 
     def differentiate(self, W: np.ndarray, moments: Moments, sources: SourceModel) -> Iterate:
-        moments = moments.plus_linear(sources.nonlinearity.linear, W)
+        moments = moments.plus_linear(sources.linear, W)
         weights, linear = sources.normalisation(moments.cross.diagonal())
         gradient = weights[:, None] * moments.cross + linear[:, None] * (W @ W.T)
         gradient.flat[:: len(W) + 1] = 0
-        curvature = weights * moments.slope + linear
+        curvature = (weights * moments.slope.T + linear).T
         return make_iterate(W, moments, weights, gradient, curvature, np.abs(curvature - 1).max())
 
     def divide(self, gradient: np.ndarray, h: np.ndarray, floor: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ It couples entry (k, l) of a step only to entry (l, k). See Ablin, Cardoso and G
 
 import numpy as np
 
-from .iterate import Iterate
+from .iterate import Iterate, by_pairs
 
 FLOOR = 0.003  # Of a pair's curvature, which is nil between two Gaussian outputs.
 # Far from a solution the floor rises with the gradient, so that a flat pair turns no further than
@@ -21,16 +21,18 @@ def floors(iterate: Iterate) -> np.ndarray:
 
 def coupling_excess(iterate: Iterate) -> np.ndarray | None:
     """E[g_k' y_l^2] / E[g_k'] - 1, if it was measured: zero for independent outputs."""
-    coupling, slope = iterate.moments.coupling, iterate.moments.slope[:, None]
+    coupling, slope = iterate.moments.coupling, by_pairs(iterate.moments.slope)
     if coupling is None:
         return None
     return np.maximum((coupling - slope) * slope / (slope**2 + 1e-30), -1)
 
 
 def curvatures(iterate: Iterate, excess: np.ndarray | None = None) -> np.ndarray:
-    """h[k, l], output k's curvature along output l. Without an excess it has one column."""
-    h = iterate.curvature[:, None]
-    return h if excess is None else h + (iterate.weights * iterate.moments.slope)[:, None] * excess
+    """h[k, l], output k's curvature along output l. It has one column if all are the same."""
+    h = by_pairs(iterate.curvature)
+    if excess is None:
+        return h
+    return h + iterate.weights[:, None] * by_pairs(iterate.moments.slope) * excess
 
 
 def solve_pairs(gradient: np.ndarray, h: np.ndarray, floor: np.ndarray | float) -> np.ndarray:

@@ -17,7 +17,9 @@ class Iterate(NamedTuple):
     moments: Moments
     weights: np.ndarray  # (m,): of each output's cost in the objective.
     gradient: np.ndarray  # (m, m): the relative gradient, of the objective at (I + E) W in E.
-    curvature: np.ndarray  # (m,): each output's share of the Hessian, for independent outputs.
+    curvature: (
+        np.ndarray
+    )  # Each output's share of the Hessian, if independent. Shaped as the slope.
     gradient_unit: float  # Below one when g is so nearly linear that every gradient is small.
     size: float  # The gradient's largest entry, scaled back as above.
     flatness: float = np.inf  # What a solver may offer in its place, where it shrinks slowly.
@@ -26,6 +28,11 @@ class Iterate(NamedTuple):
     def residual(self) -> float:
         """What `tol` bounds."""
         return min(self.size, self.flatness)
+
+
+def by_pairs(slope: np.ndarray) -> np.ndarray:
+    """With a row for each output, whether it has one slope or one along each other output."""
+    return slope.reshape(len(slope), -1)
 
 
 def make_iterate(
@@ -37,8 +44,11 @@ def make_iterate(
     strongest: float,
 ) -> Iterate:
     """`strongest` is the largest curvature of a pair."""
-    rounding = ROUNDING * np.abs(weights * moments.slope).max() + 1e-100  # All that a linear g has.
+    rounding = (
+        ROUNDING * np.abs(weights * moments.slope.T).max() + 1e-100
+    )  # All that a linear g has.
     unit, size = min(1.0, strongest / LEAST_CURVATURE + rounding), np.abs(gradient)
     if 2 * strongest > MOST_CURVATURE:
-        size /= np.maximum((curvature[:, None] + curvature) / MOST_CURVATURE, 1)
+        h = by_pairs(curvature)
+        size /= np.maximum((h + h.T) / MOST_CURVATURE, 1)
     return Iterate(W, moments, weights, gradient, curvature, unit, float(size.max() / unit))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .iterate import Iterate
+from .iterate import Iterate, by_pairs
 from .line_search import descend
 from .problem import Problem
 
@@ -18,7 +18,7 @@ class ScaledNaturalGradient(NamedTuple):
         return self.mu
 
     def step(self, problem: Problem, iterate: Iterate, mu: float) -> tuple[Iterate, float] | None:
-        gradient = iterate.gradient / problem.sources.step_scale(iterate.curvature)[:, None]
+        gradient = iterate.gradient / problem.sources.step_scale(by_pairs(iterate.curvature))
         found = descend(problem, iterate, scaled_step(gradient, mu))
         return None if found is None else (found[0], mu * found[1])
 

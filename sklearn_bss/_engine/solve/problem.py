@@ -45,3 +45,4 @@ class Algorithm(NamedTuple):
     solver: Solver
     is_plain: bool = False  # The papers' iteration from the given start, with no short cut.
     warm_up_solver: Solver | None = None  # For samples of the rows, if not `solver`.
+    is_temporal: bool = False  # Whether a source may be described by its spectrum.

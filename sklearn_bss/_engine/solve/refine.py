@@ -10,8 +10,7 @@ from .loop import Goal, Progress, run
 from .problem import Problem, Solver
 from .start import Start
 
-# A round refits, then takes this many steps or cuts the gradient this much.
-MAX_ROUNDS, ROUND_STEPS, ROUND_GAIN = 6, 8, 20
+ROUND_GAIN = 20  # A round ends early once it has cut the gradient this much.
 AGREED = 5  # The rounds end when a refit leaves a gradient within this many times the goal.
 
 
@@ -28,17 +27,19 @@ def refine(
     W, state, histograms = start.W, start.state, start.histograms
     data = problem.data
     adapts = problem.sources.can_adapt(data.count, len(W))
-    for rounds_left in reversed(range(MAX_ROUNDS if adapts else 1)):
+    for rounds_left in reversed(range(problem.sources.most_rounds if adapts else 1)):
         if adapts:
             histograms = measure_histograms(data, W, histograms)
-            problem = problem._replace(sources=problem.sources.fitted_to(histograms))
+            problem = problem._replace(sources=problem.sources.refitted(W, histograms))
         iterate = problem.evaluate(W)
         if iterate.size < AGREED * goal.size or not rounds_left or progress.is_over:
             break
         round_goal = Goal(max(goal.size, iterate.size / ROUND_GAIN), goal.flatness)
-        iterate, state = run(problem, solver, iterate, progress, round_goal, state, ROUND_STEPS)
-        # A refit would shift the solution by about this move times the sampling error.
-        has_barely_moved = np.abs(iterate.W @ W.T - W @ W.T).max() < goal.size * data.count**0.5
+        state = state if problem.sources.refits_gently else None
+        n_steps = problem.sources.round_steps
+        iterate, state = run(problem, solver, iterate, progress, round_goal, state, n_steps)
+        move = np.abs(iterate.W @ W.T - W @ W.T).max()
+        has_barely_moved = move < problem.sources.harmless_move(goal.size, data.count)
         if has_barely_moved or iterate.flatness < goal.flatness:
             break
         W = iterate.W

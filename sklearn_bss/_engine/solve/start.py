@@ -10,6 +10,7 @@ from ..prepare.whitening import Whitening
 from ..sources.gaussianity import identifiable
 from ..sources.histograms import Histograms, measure_histograms
 from ..sources.models import SourceModel
+from ..sources.temporal import with_spectra
 from .cubic import MAX_STEPS, Settling, cubic_start
 from .loop import Progress, run
 from .problem import Algorithm, Problem
@@ -59,6 +60,15 @@ def warm_start(data: Whitened, algorithm: Algorithm, start: Start, progress: Pro
         histograms = measure_histograms(data, W)
         start = Start(W, start.sources.suited_to(data, W, histograms), True, histograms)
     return _most_accurate_first(data, start) if algorithm.constraint.is_ordered else start
+
+
+def temporal_start(data: Whitened, whitening: Whitening, start: Start) -> Start:
+    """Let the sources be described by their spectra too, if that suits any of them."""
+    if len(start.W) == 1:
+        return start
+    histograms = measure_histograms(data, start.W, start.histograms)
+    sources = with_spectra(start.sources, data, whitening, start.W, histograms)
+    return start if sources is start.sources else start._replace(sources=sources, state=None)
 
 
 def _plain_start(data: Whitened, algorithm: Algorithm, start: Start, progress: Progress) -> Start:

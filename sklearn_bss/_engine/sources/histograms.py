@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import xlogy
 
 from ..data.arrays import Array, Constant
 from ..data.products import total
@@ -41,6 +42,12 @@ class Histograms(NamedTuple):
     scale: np.ndarray  # Of each source's grid.
     fourth: np.ndarray  # E[y^4]
     n_samples: float
+
+    @property
+    def entropies(self) -> np.ndarray:
+        """In nats, with Miller's correction for the bins that are in use."""
+        in_bins = -xlogy(self.mass, self.mass / grid.WIDTHS).sum(axis=1) + np.log(self.scale)
+        return in_bins + np.count_nonzero(self.mass, axis=1) / (2 * self.n_samples)
 
     def rearranged(self, order: np.ndarray, signs: np.ndarray) -> "Histograms":
         mass = self.mass[order]

@@ -27,6 +27,18 @@ class SourceModel:
     weights: np.ndarray | float = 1.0  # Of each output's cost, in FastICA.
     adapts: ClassVar[bool] = False
     nats_per_cost: ClassVar[float] = 1.0  # Roughly, the log-likelihood in a unit of weighted cost.
+    most_rounds: ClassVar[int] = 6  # Of refitting,
+    round_steps: ClassVar[int] = 8  # and the most steps between two of them.
+    refits_gently: ClassVar[bool] = True  # So that what the solver has learned still holds.
+
+    @property
+    def linear(self) -> np.ndarray | float:
+        """The slope of the part of g that `moments` leaves out."""
+        return self.nonlinearity.linear
+
+    def hops(self, n_sources: int) -> np.ndarray:
+        """The hop of the frames that describe each source, or 0 if its values do."""
+        return np.zeros(n_sources, dtype=int)
 
     def moments(self, data: Whitened, W: np.ndarray, coupled: bool) -> Moments:
         """One pass over the rows, for g without its linear part."""
@@ -38,6 +50,14 @@ class SourceModel:
 
     def fitted_to(self, histograms: Histograms) -> "SourceModel":
         return self
+
+    def refitted(self, W: np.ndarray, histograms: Histograms) -> "SourceModel":
+        """Fitted to the outputs of W, which have these histograms."""
+        return self.fitted_to(histograms)
+
+    def harmless_move(self, tol: float, n_samples: float) -> float:
+        """After which a refit is needless. It shifts W by the move times the sampling error."""
+        return tol * n_samples**0.5
 
     def can_adapt(self, n_samples: float, n_sources: int) -> bool:
         return self.adapts and n_samples >= MIN_ROWS_PER_SOURCE * n_sources
@@ -65,7 +85,7 @@ class SourceModel:
 
         Scores' slopes differ a hundredfold between sources, so no one step size suits them all.
         """
-        return np.maximum(slope, 1) if self.nonlinearity.is_score else np.ones(len(slope))
+        return np.maximum(slope, 1) if self.nonlinearity.is_score else np.ones(slope.shape)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ class Moments(NamedTuple):
     """Of the outputs y = W z of white rows z."""
 
     cross: np.ndarray  # (m, m): E[g_k(y_k) y_l]
-    slope: np.ndarray  # (m,): E[g_k'(y_k)]
+    slope: np.ndarray  # (m,): E[g_k'(y_k)]; or (m, m), if that depends on where output l is loud.
     cost: np.ndarray  # (m,): E[G_k(y_k)]
     coupling: np.ndarray | None  # (m, m): E[g_k'(y_k) y_l^2]; the slope, for independent outputs.
 
@@ -24,7 +24,7 @@ class Moments(NamedTuple):
         """The moments of g(y) + linear * y, for unit rows W. Whiteness gives E[y y'] = W W'."""
         cross = self.cross + (W @ W.T * linear).T
         coupling = None if self.coupling is None else (self.coupling.T + linear).T
-        return Moments(cross, self.slope + linear, self.cost + linear / 2, coupling)
+        return Moments(cross, (self.slope.T + linear).T, self.cost + linear / 2, coupling)
 
 
 def measure_moments(

@@ -125,7 +125,7 @@ def _renewed(
     is_identifiable = identifiable(histograms, model.diagnostics.memory)
     diagnostics = model.diagnostics._replace(identifiable=is_identifiable)
     parts = whitening, *in_columns(whitening, W), histograms, model.nonlinearity, diagnostics
-    return Model(*parts, model.outlier_spans, total_weight, state)
+    return Model(*parts, model.outlier_spans, total_weight, 0 * model.hops, state)
 
 
 def _reduced(whitening: Whitening, mixing: np.ndarray, reduction: Reduction) -> Whitening:

@@ -1,0 +1,150 @@
+"""The source model that uses the order of the rows.
+
+Each row of the relative gradient belongs to one source. So each source can be described in the
+domain that gives it the lower entropy: by its values, or by its short-time spectrum.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+
+from ..data.frames import FRAMES, Framing
+from ..data.segments import average_spectra, sample_segments
+from ..data.whitened import Whitened
+from ..prepare.whitening import Whitening
+from .histograms import Histograms
+from .models import SourceModel
+from .moments import Moments
+from .sensor_noise import QuietBands
+from .spectra import CELL, Spectra, cell_powers, entropies, fit_spectra, spectral_sums
+
+HOPS = (16, 64, 256, 1024)
+FEWEST_SEGMENTS = 8  # To tell each band's level, and how much it varies.
+LEAST_COVER = 0.75  # Of the rows, by the stretches that are long enough for a segment.
+SAMPLE_ENTRIES = 2**19
+SIGMAS = 3.0  # By which a spectrum must beat the values, so that chance does not choose it.
+
+
+@dataclass(frozen=True, kw_only=True)
+class ValuesOrSpectra(SourceModel):
+    """Its `nonlinearity` is that of `by_values`, and serves the sources that are not spectral."""
+
+    by_values: SourceModel
+    framing: Framing
+    sample: np.ndarray  # Of the white rows: (columns, segments, rows).
+    sample_spectra: np.ndarray
+    quiet: QuietBands
+    is_spectral: np.ndarray
+    spectra: Spectra  # Of those sources.
+    noise: np.ndarray  # Its covariance in white coordinates.
+
+    adapts: ClassVar[bool] = True
+    # From a mixture, the levels gain a little in each round, and Newton's step is all but exact.
+    most_rounds: ClassVar[int] = 20
+    round_steps: ClassVar[int] = 2
+    refits_gently: ClassVar[bool] = False
+
+    @property
+    def linear(self) -> np.ndarray:
+        return np.where(self.is_spectral, 0, self.by_values.linear)
+
+    def hops(self, n_sources: int) -> np.ndarray:
+        return self.is_spectral * self.framing.hop
+
+    def moments(self, data: Whitened, W: np.ndarray, coupled: bool) -> Moments:
+        m, chosen = len(W), self.is_spectral
+        cross, slope, cost, coupling = (
+            Moments(np.empty((m, m)), np.empty(m), np.empty(m), None)
+            if chosen.all()
+            else self.by_values.moments(data, W, coupled)
+        )
+        slope = np.repeat(slope[:, None], m, axis=1)
+        if chosen.any():
+            sums = average_spectra(data, W, self.framing, self.kernel(W))
+            cross[chosen], slope[chosen], cost[chosen] = sums
+        if coupling is not None:
+            coupling[chosen] = slope[chosen]
+        return Moments(cross, slope, cost, coupling)
+
+    def kernel(self, W: np.ndarray) -> partial:
+        return partial(spectral_sums, self.spectra, self.is_spectral, W @ self.noise @ W.T)
+
+    def normalisation(self, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A spectrum's g is divided by its E[y g]: a linear term would bring the noise back."""
+        weights = self.by_values.normalisation(covariance)[0]
+        weights = np.where(self.is_spectral, 1 / np.maximum(covariance, 1e-12), weights)
+        return weights, 1 - weights * covariance
+
+    def step_scale(self, slope: np.ndarray) -> np.ndarray:
+        return np.maximum(slope, 1)
+
+    def harmless_move(self, tol: float, n_samples: float) -> float:
+        """A refit may shift the solution by a good part of the move, so the sampling error."""
+        return n_samples**-0.5
+
+    def refitted(self, W: np.ndarray, histograms: Histograms) -> SourceModel:
+        by_values, powers = self.by_values.fitted_to(histograms), self.sample_powers(W)
+        is_spectral, noise = _savings(powers, histograms) > 0, self.quiet.noise(W)
+        return replace(
+            self,
+            nonlinearity=by_values.nonlinearity,
+            by_values=by_values,
+            is_spectral=is_spectral,
+            spectra=fit_spectra(powers, np.vecdot(W @ noise, W)).only(is_spectral),
+            noise=noise,
+        )
+
+    def sample_powers(self, W: np.ndarray) -> np.ndarray:
+        return cell_powers(np.tensordot(W, self.sample_spectra, 1))
+
+
+def with_spectra(
+    sources: SourceModel, data: Whitened, whitening: Whitening, W: np.ndarray, seen: Histograms
+) -> SourceModel:
+    """`sources` itself, if the rows are too few or no output has structure in time."""
+    stretches, m = data.rows.stretches(), len(W)
+    framings = [each for each in map(Framing, HOPS) if _fits(each, stretches)]
+    if not framings:
+        return sources
+
+    def sample_for(framing: Framing) -> np.ndarray:
+        most = max(SAMPLE_ENTRIES // (m * framing.length), FEWEST_SEGMENTS)
+        return sample_segments(data, framing, framing.starts(stretches), most)
+
+    outputs = np.tensordot(W, sample_for(framings[-1]), 1)
+    savings = [_savings(_powers_within(outputs, each), seen).sum() for each in framings]
+    if not max(savings):
+        return sources
+    framing = framings[np.argmax(savings)]
+    spectra = framing.spectra(sample := sample_for(framing))
+    return ValuesOrSpectra(
+        by_values=sources,
+        framing=framing,
+        sample=sample,
+        sample_spectra=spectra,
+        quiet=QuietBands.of(spectra, whitening),
+        is_spectral=np.zeros(m, dtype=bool),
+        spectra=Spectra(*np.empty((5, 0))),
+        noise=np.zeros((m, m)),
+    )
+
+
+def _fits(framing: Framing, stretches: np.ndarray) -> bool:
+    lengths = np.diff(stretches)
+    covers = lengths[lengths >= framing.length].sum() >= LEAST_COVER * lengths.sum()
+    return covers and len(framing.starts(stretches)) >= FEWEST_SEGMENTS
+
+
+def _powers_within(segments: np.ndarray, framing: Framing) -> np.ndarray:
+    """Cut long segments into those of `framing`, so that all are judged on the same rows."""
+    margin = (segments.shape[2] // (FRAMES + 1) - framing.hop) // 2
+    spectra = framing.spectra(segments[..., margin : segments.shape[2] - margin])
+    return cell_powers(spectra.reshape(len(segments), -1, FRAMES, framing.hop))
+
+
+def _savings(powers: np.ndarray, histograms: Histograms) -> np.ndarray:
+    """The nats a row that a spectrum saves each output, beyond doubt, or else 0."""
+    doubt = SIGMAS * np.sqrt(0.5 / (powers[0].size * CELL))
+    return np.maximum(histograms.entropies - entropies(powers) - doubt, 0)
