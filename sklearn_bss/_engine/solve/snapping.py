@@ -13,7 +13,7 @@ GRID_SHARE = 1 / 32  # Of the distance from a solution.
 
 
 def snapped(W: np.ndarray, distance: float) -> np.ndarray:
-    spacing = 2 ** np.round(np.log2(GRID_SHARE * distance + 1e-100))
+    spacing = 2 ** np.round(np.log2(GRID_SHARE * min(distance, 1) + 1e-100))
     return np.round(W / spacing) * spacing
 
 

@@ -1,4 +1,4 @@
-"""The sensors' own noise, from the bands in which the sources are faintest.
+"""The sensors' own noise, in a few broad ranges of frequency.
 
 A spectral model gives quiet cells the most weight. If those hold only noise, it would decorrelate
 the noise and not the sources. Noise is known by being independent between the sensors, and so
@@ -12,43 +12,69 @@ from scipy.linalg import eigvalsh
 from scipy.optimize import nnls
 
 from ..prepare.whitening import Whitening
-from .spectra import FLOOR
+from .spectra import FLOOR, RANGES
 
-QUIET_SHARE = 0.5  # Of the frequencies.
 MOST_LEVELS = 64  # Of noise. With more sensors, those of like size share one.
 SIGNIFICANT = 4.0  # Chance explains one unit of chi-squared for each level.
+# Of the squared correlations. Any dependence, as between the sources of an EEG, looks a little like
+# noise. Trust begins at this share, and is whole at twice it.
+LEAST_EXPLAINED = 0.25
 
 
-class QuietBands(NamedTuple):
+class NoiseEvidence(NamedTuple):
     """In white coordinates."""
 
-    covariance: np.ndarray
-    n_entries: int
-    sensors: list[np.ndarray]  # For each level, the directions of its sensors, as columns.
+    covariances: np.ndarray  # (RANGES, m, m)
+    n_entries: int  # In each range.
+    patterns: np.ndarray  # (levels, m, m): the covariance that each level's sensors would add.
 
     @classmethod
-    def of(cls, spectra: np.ndarray, whitening: Whitening) -> "QuietBands":
+    def of(cls, spectra: np.ndarray, whitening: Whitening) -> "NoiseEvidence":
         """`spectra` has the shape (columns, segments, frames, hop)."""
-        power = np.einsum("ksfh,ksfh->h", spectra, spectra)
-        quiet = spectra[..., power <= np.quantile(power, QUIET_SHARE)].reshape(len(spectra), -1)
+        ranges = [each.reshape(len(each), -1) for each in np.split(spectra, RANGES, axis=3)]
+        covariances = np.array([each @ each.T / each.shape[1] for each in ranges])
+        covariances += FLOOR * np.eye(len(spectra))
         by_size = np.argsort(-whitening.deviation)[: np.count_nonzero(whitening.deviation)]
         groups = np.array_split(by_size, min(MOST_LEVELS, len(by_size)))
         sensors = [whitening.leading[:, each] * whitening.deviation[each[0]] for each in groups]
-        return cls(quiet @ quiet.T / quiet.shape[1], quiet.shape[1], sensors)
+        return cls(covariances, ranges[0].shape[1], np.array([each @ each.T for each in sensors]))
 
     def noise(self, W: np.ndarray) -> np.ndarray:
-        """Its covariance, by the levels that best explain the correlations between W's outputs."""
-        m, covariance = len(W), self.covariance + FLOOR * np.eye(len(W))
-        W = W / np.sqrt(np.vecdot(W @ covariance, W))[:, None]
-        pairs = np.triu_indices(m, 1)
-        effects = np.array([((W @ each) @ (W @ each).T)[pairs] for each in self.sensors]).T
-        sizes = np.linalg.norm(effects, axis=0) + 1e-300
-        levels = nnls(effects / sizes, (W @ self.covariance @ W.T)[pairs])[0] / sizes
-        scaled = np.hstack([level**0.5 * each for level, each in zip(levels, self.sensors)])
-        noise = scaled @ scaled.T
+        """Its covariance in each range, as best explains the correlations between W's outputs."""
+        pairs, in_outputs = np.triu_indices(len(W), 1), W @ self.covariances @ W.T
+        sizes = np.sqrt(in_outputs.diagonal(axis1=1, axis2=2))
+        units = sizes[:, pairs[0]] * sizes[:, pairs[1]]
+        correlations = (in_outputs[:, *pairs] / units).ravel()
+        effects = (W @ self.patterns @ W.T)[:, *pairs]
 
-        explained = self.n_entries * np.sum((effects @ levels) ** 2)
-        trust = 1 - min(SIGNIFICANT * len(levels) / (explained + 1e-300), 1) ** 2
+        def fitted(profile: np.ndarray) -> tuple[float, np.ndarray]:
+            design = (effects[:, None] * profile[:, None] / units).reshape(len(effects), -1)
+            levels, explained = _regress(design, correlations)
+            return explained, profile[:, None, None] * np.tensordot(levels, self.patterns, 1)
+
+        explained, noise = max(map(fitted, self._profiles()), key=lambda fit: fit[0])
+        chance = SIGNIFICANT * len(effects) / self.n_entries
+        trust = 1 - (chance / max(explained, chance)) ** 2
+        trust *= np.clip(explained / (LEAST_EXPLAINED * correlations @ correlations) - 1, 0, 1)
         # Leaks correlate the outputs too. But noise cannot exceed the whole, in any direction.
-        sampling = (1 + 2 * np.sqrt(m / self.n_entries)) ** 2
-        return noise * trust / max(eigvalsh(noise, covariance)[-1] / sampling, 1)
+        sampling = (1 + 2 * np.sqrt(len(W) / self.n_entries)) ** 2
+        return trust * noise / np.maximum(self._largest_share(noise) / sampling, 1)[:, None, None]
+
+    def _profiles(self) -> list[np.ndarray]:
+        """The noise's power in each range: white, or cut off by a filter as the data are."""
+        room = 1 / self._largest_share(np.tile(self.patterns.sum(axis=0), (RANGES, 1, 1)))
+        return [np.ones(RANGES), np.minimum(room / np.median(room), 1)]
+
+    def _largest_share(self, noise: np.ndarray) -> np.ndarray:
+        """Of each range's power, in any direction."""
+        return np.array([eigvalsh(*pair)[-1] for pair in zip(noise, self.covariances)])
+
+
+def _regress(design: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, float]:
+    """The multiples, none negative, of the rows of `design`; and the sum of squares explained."""
+    norms = np.linalg.norm(design, axis=1) + 1e-300
+    design = design / norms[:, None]
+    # The normal equations are small, however many pairs there are.
+    root = np.linalg.cholesky(design @ design.T + 1e-10 * np.eye(len(design)))
+    multiples = nnls(root.T, np.linalg.solve(root, design @ target))[0]
+    return multiples / norms, float(np.sum((multiples @ design) ** 2))

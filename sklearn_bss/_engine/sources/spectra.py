@@ -16,6 +16,7 @@ from ..data.tiles import Sums
 
 BAND = 2  # Frequencies. `cell_powers` adds them in pairs.
 CELL = BAND * FRAMES  # Entries. With fewer, a cell's power would too often be near zero by chance.
+RANGES = 8  # Of frequency, in each of which the sensors' noise is taken to be white.
 FLOOR = 1e-6  # Of a source's mean power. Digital silence would otherwise weigh without bound.
 NOISE_MARGIN = 3.0  # Cells within this many times the sensors' noise all weigh about the same.
 LEAST_SIGNAL = 0.05  # Of an output's weighted power. No more than the rest is put down to noise.
@@ -24,9 +25,9 @@ LEAST_SIGNAL = 0.05  # Of an output's weighted power. No more than the rest is p
 class Spectra(NamedTuple):
     """Each field has a row for each source."""
 
-    log_levels: np.ndarray  # (sources, bands)
-    band_weights: np.ndarray  # (sources, bands)
     beta: np.ndarray
+    log_levels: np.ndarray  # (sources, bands), as are the rest.
+    band_weights: np.ndarray
     floor: np.ndarray  # Is added to each cell's power,
     noise_share: np.ndarray  # and this multiple of the output's sensor noise is taken off.
 
@@ -57,19 +58,31 @@ def _variance_in_bands(logs: np.ndarray) -> np.ndarray:
 
 
 def fit_spectra(powers: np.ndarray, noise: np.ndarray) -> Spectra:
-    """`noise` is the power of the sensors' noise in each output."""
-    floor = FLOOR + NOISE_MARGIN * noise
-    Q = powers + floor[:, None, None]
+    """`noise` is the covariance of the sensors' noise in the outputs, for each range."""
+    own_noise = _in_bands(noise, powers.shape[2])
+    floor = FLOOR + NOISE_MARGIN * own_noise
+    Q = powers + floor[:, None]
     logs = np.log(Q)
     beta = polygamma(1, CELL / 2) / _variance_in_bands(logs)  # Var(log Q) goes as 1 / beta.
     log_levels = np.log(np.exp(beta[:, None, None] * logs).mean(axis=1)) / beta[:, None]
-    band_weights = np.maximum(1 - noise.sum() / powers.mean(axis=1).sum(axis=0), 0) ** 3
-    band_weights = np.tile(band_weights / band_weights.mean(), (len(noise), 1))
-    _, gains, slopes = (each * band_weights[:, None] for each in _cell_terms(log_levels, beta, powers, Q))
+
+    # What is left of the noise's bias comes mostly from bands that hold little else.
+    signal_share = 1 - own_noise.sum(axis=0) / (powers.mean(axis=1).sum(axis=0) + FLOOR)
+    weights = np.maximum(signal_share, 0) ** 3
+    weights = np.tile(weights / weights.mean(), (len(beta), 1))
+
     # By Stein's lemma, Gaussian noise biases the gradient by its covariance times the mean slope.
-    most = (1 - LEAST_SIGNAL) * (gains * powers).mean(axis=(1, 2)) / (noise + 1e-300)
-    share = np.minimum(slopes.mean(axis=(1, 2)), most) / gains.mean(axis=(1, 2))
-    return Spectra(log_levels, band_weights, beta, floor + share * noise, share)
+    _, gains, slopes = _cell_terms(log_levels, beta, powers, Q)
+    share = slopes.mean(axis=1) / gains.mean(axis=1)
+    taken = np.vecdot(weights, slopes.mean(axis=1) * own_noise) + 1e-300
+    most = (1 - LEAST_SIGNAL) * np.vecdot(weights, (gains * powers).mean(axis=1))
+    share *= np.minimum(most / taken, 1)[:, None]
+    return Spectra(beta, log_levels, weights, floor + share * own_noise, share)
+
+
+def _in_bands(noise: np.ndarray, n_bands: int) -> np.ndarray:
+    """The power of each output's noise in each band."""
+    return np.repeat(noise.diagonal(axis1=1, axis2=2).T, n_bands // RANGES, axis=1)
 
 
 def _cell_terms(
@@ -91,19 +104,21 @@ def spectral_sums(
 ) -> Sums:
     """E[g_k y_l], E[g_k' y_l^2] and E[G_k] for the `chosen` outputs k, summed over segments.
 
-    `noise` is the covariance of the sensors' noise in the outputs. Its part is taken out of each.
+    The part of the sensors' `noise` is taken out of each.
     """
-    powers, own_noise = cell_powers(spectra), noise.diagonal()
+    powers = cell_powers(spectra)
+    own, own_noise = powers[chosen], _in_bands(noise, powers.shape[2])
     floor = model.floor - model.noise_share * own_noise[chosen]
     share, floor = model.noise_share * (floor > FLOOR / 2), np.maximum(floor, FLOOR / 2)
-    own = powers[chosen]
-    terms = _cell_terms(model.log_levels, model.beta, own, own + floor[:, None, None])
-    costs, gains, slopes = (term * (weights[:, None] / own.shape[2] * model.band_weights[:, None]) for term in terms)
+    cell_weights = weights[:, None] * model.band_weights[:, None] / own.shape[2]
+    terms = _cell_terms(model.log_levels, model.beta, own, own + floor[:, None])
+    costs, gains, slopes = (term * cell_weights for term in terms)
 
     entry_gains = np.repeat((gains / CELL).astype(spectra.dtype), BAND, axis=2)
     scores = (spectra if chosen.all() else spectra[chosen]) * entry_gains[:, :, None]
-    cross = _products(scores, spectra) - (share * gains.sum(axis=(1, 2)))[:, None] * noise[chosen]
-    coupling = _products(slopes, powers - own_noise[:, None, None])
+    noise_gains = (share * gains.sum(axis=1)).reshape(len(own), RANGES, -1).sum(axis=2)
+    cross = _products(scores, spectra) - np.einsum("kr,rkl->kl", noise_gains, noise[:, chosen])
+    coupling = _products(slopes, powers - own_noise[:, None])
     return cross, coupling, costs.sum(axis=(1, 2))
 
 

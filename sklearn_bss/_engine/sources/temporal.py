@@ -17,8 +17,8 @@ from ..prepare.whitening import Whitening
 from .histograms import Histograms
 from .models import SourceModel
 from .moments import Moments
-from .sensor_noise import QuietBands
-from .spectra import CELL, Spectra, cell_powers, entropies, fit_spectra, spectral_sums
+from .sensor_noise import NoiseEvidence
+from .spectra import CELL, LEAST_SIGNAL, Spectra, cell_powers, entropies, fit_spectra, spectral_sums
 
 HOPS = (16, 64, 256, 1024)
 FEWEST_SEGMENTS = 8  # To tell each band's level, and how much it varies.
@@ -35,10 +35,10 @@ class ValuesOrSpectra(SourceModel):
     framing: Framing
     sample: np.ndarray  # Of the white rows: (columns, segments, rows).
     sample_spectra: np.ndarray
-    quiet: QuietBands
+    evidence: NoiseEvidence
     is_spectral: np.ndarray
     spectra: Spectra  # Of those sources.
-    noise: np.ndarray  # Its covariance in white coordinates.
+    noise: np.ndarray  # Its covariance in each range, in white coordinates.
 
     adapts: ClassVar[bool] = True
     # From a mixture, the levels gain a little in each round, and Newton's step is all but exact.
@@ -74,7 +74,7 @@ class ValuesOrSpectra(SourceModel):
     def normalisation(self, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A spectrum's g is divided by its E[y g]: a linear term would bring the noise back."""
         weights = self.by_values.normalisation(covariance)[0]
-        weights = np.where(self.is_spectral, 1 / np.maximum(covariance, 1e-12), weights)
+        weights = np.where(self.is_spectral, 1 / np.maximum(covariance, LEAST_SIGNAL**2), weights)
         return weights, 1 - weights * covariance
 
     def step_scale(self, slope: np.ndarray) -> np.ndarray:
@@ -86,13 +86,13 @@ class ValuesOrSpectra(SourceModel):
 
     def refitted(self, W: np.ndarray, histograms: Histograms) -> SourceModel:
         by_values, powers = self.by_values.fitted_to(histograms), self.sample_powers(W)
-        is_spectral, noise = _savings(powers, histograms) > 0, self.quiet.noise(W)
+        is_spectral, noise = _savings(powers, histograms) > 0, self.evidence.noise(W)
         return replace(
             self,
             nonlinearity=by_values.nonlinearity,
             by_values=by_values,
             is_spectral=is_spectral,
-            spectra=fit_spectra(powers, np.vecdot(W @ noise, W)).only(is_spectral),
+            spectra=fit_spectra(powers, W @ noise @ W.T).only(is_spectral),
             noise=noise,
         )
 
@@ -106,6 +106,8 @@ def with_spectra(
     """`sources` itself, if the rows are too few or no output has structure in time."""
     stretches, m = data.rows.stretches(), len(W)
     framings = [each for each in map(Framing, HOPS) if _fits(each, stretches)]
+    # Longer frames would leave the sample too few segments.
+    framings[1:] = [f for f in framings[1:] if FEWEST_SEGMENTS * f.length * m <= SAMPLE_ENTRIES]
     if not framings:
         return sources
 
@@ -113,8 +115,7 @@ def with_spectra(
         most = max(SAMPLE_ENTRIES // (m * framing.length), FEWEST_SEGMENTS)
         return sample_segments(data, framing, framing.starts(stretches), most)
 
-    outputs = np.tensordot(W, sample_for(framings[-1]), 1)
-    savings = [_savings(_powers_within(outputs, each), seen).sum() for each in framings]
+    savings = _savings_of_each(framings, np.tensordot(W, sample_for(framings[-1]), 1), seen)
     if not max(savings):
         return sources
     framing = framings[np.argmax(savings)]
@@ -124,10 +125,10 @@ def with_spectra(
         framing=framing,
         sample=sample,
         sample_spectra=spectra,
-        quiet=QuietBands.of(spectra, whitening),
+        evidence=NoiseEvidence.of(spectra, whitening),
         is_spectral=np.zeros(m, dtype=bool),
         spectra=Spectra(*np.empty((5, 0))),
-        noise=np.zeros((m, m)),
+        noise=np.zeros(0),
     )
 
 
@@ -137,11 +138,15 @@ def _fits(framing: Framing, stretches: np.ndarray) -> bool:
     return covers and len(framing.starts(stretches)) >= FEWEST_SEGMENTS
 
 
-def _powers_within(segments: np.ndarray, framing: Framing) -> np.ndarray:
-    """Cut long segments into those of `framing`, so that all are judged on the same rows."""
-    margin = (segments.shape[2] // (FRAMES + 1) - framing.hop) // 2
-    spectra = framing.spectra(segments[..., margin : segments.shape[2] - margin])
-    return cell_powers(spectra.reshape(len(segments), -1, FRAMES, framing.hop))
+def _savings_of_each(framings: list[Framing], segments: np.ndarray, seen: Histograms) -> list[float]:
+    """The segments are those of the last, and are cut shorter so that all meet the same rows."""
+    segments, savings = segments.astype("float32"), []
+    for framing in framings:
+        margin = (framings[-1].hop - framing.hop) // 2
+        spectra = framing.spectra(segments[..., margin : segments.shape[2] - margin])
+        powers = cell_powers(spectra.reshape(len(segments), -1, FRAMES, framing.hop))
+        savings.append(_savings(powers, seen).sum())
+    return savings
 
 
 def _savings(powers: np.ndarray, histograms: Histograms) -> np.ndarray:
