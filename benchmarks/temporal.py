@@ -18,7 +18,7 @@ from scipy import signal
 from sklearn.decomposition import FastICA
 
 from sklearn_bss import AdaptiveNaturalGradientICA
-from sklearn_bss.datasets import BACH_JORDAN, make_mixture, make_sources
+from sklearn_bss.datasets import BACH_JORDAN, make_sources
 from sklearn_bss.metrics import interference, match_components, mutual_information_reduction
 
 N_RUNS = 5
@@ -63,7 +63,12 @@ def bach_jordan(rng):
 
 def second_order_unmixings(X):
     """Joint diagonalisation of lagged covariances, as in SOBI, and of covariances in blocks."""
-    for size, lags in [(len(X), range(1, 21)), (len(X), range(1, 101)), (512, None), (2048, [1, 2, 3])]:
+    for size, lags in [
+        (len(X), range(1, 21)),
+        (len(X), range(1, 101)),
+        (512, None),
+        (2048, [1, 2, 3]),
+    ]:
         if size <= len(X):
             peer = UwedgeICA(partitionsize=size, timelags=lags and list(lags), max_iter=200)
             yield peer.fit(X).V_
@@ -101,10 +106,10 @@ def accuracy(arguments):
 
 def growth(arguments):
     rng = np.random.default_rng(arguments.seed)
-    X = resonances(rng, 2_000_000, 16) @ make_mixture(16, ["gaussian"] * 16, random_state=rng)[2]
+    X = resonances(rng, 1_000_000, 16) @ rng.standard_normal((16, 16))
 
     def rows():
-        for part in X[:200_000], X:
+        for part in X[:100_000], X:
             fit = AdaptiveNaturalGradientICA(temporal=True).fit
             peak = peak_memory(lambda fit=fit, part=part: fit(part)) / part.nbytes
             took = timed(lambda fit=fit, part=part: fit(part))[0]

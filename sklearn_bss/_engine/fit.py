@@ -59,7 +59,7 @@ def fit(
     settings.reduction.check_size(rows.n_rows, rows.n_columns)
     progress = Progress(settings.max_iter, watch)
     with tile_threads(settings.reduction.decomposed_side(rows.n_rows, rows.n_columns)):
-        cleaned = _whiten_and_clean(rows, settings)
+        cleaned = _whiten_and_clean(rows, settings, algorithm.is_temporal)
     _, whitening, outlier_spans = cleaned
 
     with tile_threads(whitening.n_components):
@@ -83,11 +83,11 @@ def fit(
         return _conclude(cleaned, start, progress, solution.problem, solution.iterate, histograms)
 
 
-def _whiten_and_clean(rows: Rows, settings: Settings) -> Cleaned:
+def _whiten_and_clean(rows: Rows, settings: Settings, is_temporal: bool) -> Cleaned:
     whitening = accept_as_white(rows) if settings.is_white else whiten(rows, settings.reduction)
     check_component_limit(whitening.n_components)
     if settings.robust:
-        return set_outliers_aside(rows, whitening, settings.reduction)
+        return set_outliers_aside(rows, whitening, settings.reduction, is_temporal)
     return Cleaned(rows, whitening)
 
 

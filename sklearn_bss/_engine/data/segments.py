@@ -8,9 +8,12 @@ import numpy as np
 from .arrays import to_host
 from .frames import Framing
 from .products import centred
-from .rows import LocalRows, spread_out
+from .rows import spread_out
 from .tiles import Sums, Tile
 from .whitened import Whitened, outputs_on_host
+
+FEWEST_SEGMENTS = 8  # To tell each band's level, and how much it varies.
+LITTLE_WEIGHT = 0.25  # Of the mean.
 
 # From spectra of shape (outputs, segments, frames, hop), and the segments' weights, to sums.
 SpectralKernel = Callable[[np.ndarray, np.ndarray], Sums]
@@ -35,12 +38,17 @@ def average_spectra(
 
 
 def sample_segments(data: Whitened, framing: Framing, starts: np.ndarray, most: int) -> np.ndarray:
-    """At most so many segments of white rows, evenly spread: (columns, segments, rows)."""
+    """At most so many segments of white rows, evenly spread: (columns, segments, rows).
+
+    They will count alike, so any of little weight are left out.
+    """
     chosen = starts[spread_out(len(starts), min(most, len(starts)))]
     positions, places = np.unique(framing.positions(chosen), return_inverse=True)
-    z = data.rows.on_positions(positions, partial(_white_rows, data.mean.values, data.matrix))
-    return z.T.take(places, axis=1).reshape(z.shape[1], len(chosen), -1)
-
-
-def _white_rows(mean: np.ndarray, matrix: np.ndarray, rows: LocalRows) -> np.ndarray:
-    return outputs_on_host(rows, mean, matrix, "float64")[0]
+    white = partial(
+        outputs_on_host, mean=data.mean.values, unmixing=data.matrix, precision="float64"
+    )
+    z, weights = data.rows.on_positions(positions, white)
+    places = places.reshape(len(chosen), -1)
+    weights = weights[places].mean(axis=1)
+    least = min(LITTLE_WEIGHT * weights.mean(), np.sort(weights)[-FEWEST_SEGMENTS])
+    return z.T.take(places[weights >= least], axis=1)

@@ -34,10 +34,21 @@ def spectral_variances(problem: Problem, sources: ValuesOrSpectra, iterate: Iter
 def differ_in_spectrum(sources: ValuesOrSpectra, W: np.ndarray) -> np.ndarray:
     """For each pair of outputs, whether the fit has seen their bands' levels differ."""
     logs = np.log(sources.sample_powers(W) + FLOOR)
-    m, n_segments, n_bands = logs.shape
+    m, n_segments, _ = logs.shape
     errors = logs.var(axis=1, ddof=1).mean(axis=1) / n_segments
     levels = np.atleast_2d(np.cov(logs.mean(axis=1)))
     difference = levels.diagonal() + levels.diagonal()[:, None] - 2 * levels
     # The fit seeks out differences, and finds more by chance among more outputs.
-    chance = (errors + errors[:, None]) * (1 + np.sqrt(m / n_bands)) ** 2
+    chance = (errors + errors[:, None]) * (1 + np.sqrt(m * _interdependence(logs))) ** 2
     return (difference > UNLIKE * chance) & (sources.is_spectral | sources.is_spectral[:, None])
+
+
+def _interdependence(logs: np.ndarray) -> float:
+    """One over the number of bands that vary independently. A window's leakage ties many together.
+
+    That is the mean squared cosine between the patterns in which two segments depart from the mean.
+    """
+    departures = np.diff(logs[:, : logs.shape[1] // 2 * 2][:, :N_BLOCKS], axis=1)[:, ::2]
+    departures /= np.linalg.norm(departures, axis=2, keepdims=True) + 1e-300
+    pairs = np.triu_indices(departures.shape[1], 1)
+    return float(np.mean((departures @ departures.mT)[:, *pairs] ** 2))

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.rows import Rows
+from ..data.rows import LocalRows, Rows
+from ..data.runs import on_runs
+from ..data.whitened import outputs_on_host
 from ..model import patterns
 from ..prepare.covariance import NoVarianceError
 from ..prepare.reduction import Reduction
@@ -29,7 +31,9 @@ class Cleaned(NamedTuple):
     outlier_spans: np.ndarray = NO_SPANS
 
 
-def set_outliers_aside(rows: Rows, whitening: Whitening, reduction: Reduction) -> Cleaned:
+def set_outliers_aside(
+    rows: Rows, whitening: Whitening, reduction: Reduction, is_temporal: bool
+) -> Cleaned:
     """`whitening` is that of all the rows."""
     everything = Cleaned(rows, whitening)
     if rows.count < MIN_ROWS_PER_SOURCE * whitening.n_components:
@@ -39,8 +43,12 @@ def set_outliers_aside(rows: Rows, whitening: Whitening, reduction: Reduction) -
         if events is None:
             return everything
         n_sampled = rows_for_a_start(bulk.n_components)
-        outputs = rows.without(events.spans).on_sample(n_sampled, partial(separate_bulk, bulk))
-        if _have_room(events, outputs, whitening):
+        ordinary = rows.without(events.spans)
+        outputs = ordinary.on_sample(n_sampled, partial(separate_bulk, bulk))
+        is_noise = outputs.is_gaussian
+        if is_temporal and on_runs(ordinary, n_sampled, partial(_spectra_differ, bulk)):
+            is_noise = np.zeros_like(is_noise)
+        if _have_room(events, outputs, is_noise, whitening):
             return everything
         spans = events.spans[are_unexplained(rows, events, outputs)]
     if not len(spans):
@@ -75,7 +83,15 @@ def _peel(
     return events, whitening
 
 
-def _have_room(events: Events, outputs: Outputs, whole: Whitening) -> bool:
+def _spectra_differ(whitening: Whitening, runs: LocalRows) -> bool:
+    """Then Gaussian sources can be told apart. Their covariance at lag one shows it."""
+    z = outputs_on_host(runs, whitening.mean, whitening.leading)[0]
+    lagged = z[1:].T @ z[:-1] / np.mean(z * z) / len(z)
+    # By chance, its eigenvalues would spread over about 3 sqrt(m / n).
+    return np.ptp(np.linalg.eigvalsh(lagged + lagged.T)) / 2 > 9 * np.sqrt(z.shape[1] / len(z))
+
+
+def _have_room(events: Events, outputs: Outputs, is_noise: np.ndarray, whole: Whitening) -> bool:
     """Whether the events lie where the bulk has only noise, as speech does in a quiet room.
 
     With covariance C, the cleanest output for a source with pattern a has the power 1 / a' C^-1 a.
@@ -83,9 +99,9 @@ def _have_room(events: Events, outputs: Outputs, whole: Whitening) -> bool:
     """
     # A bulk that is mostly one point, and lacks a dimension, is the silence of sparse sources.
     is_silence = outputs.radius <= 1 and len(outputs.W) < whole.n_components
-    if is_silence or outputs.is_gaussian.all():
+    if is_silence or is_noise.all():
         return True
-    white = whole.leading @ patterns(outputs.whitening, outputs.W)[:, ~outputs.is_gaussian]
+    white = whole.leading @ patterns(outputs.whitening, outputs.W)[:, ~is_noise]
     loss = np.maximum(1 - np.vecdot(white.T, white.T), 0).sum()
     # A few rows fit into any room, and show no source.
     room = whole.n_components - white.shape[1]

@@ -15,10 +15,9 @@ from ..prepare.whitening import Whitening
 from .spectra import FLOOR, RANGES
 
 MOST_LEVELS = 64  # Of noise. With more sensors, those of like size share one.
-SIGNIFICANT = 4.0  # Chance explains one unit of chi-squared for each level.
 # Of the squared correlations. Any dependence, as between the sources of an EEG, looks a little like
 # noise. Trust begins at this share, and is whole at twice it.
-LEAST_EXPLAINED = 0.25
+LEAST_EXPLAINED = 0.45
 
 
 class NoiseEvidence(NamedTuple):
@@ -40,7 +39,12 @@ class NoiseEvidence(NamedTuple):
         return cls(covariances, ranges[0].shape[1], np.array([each @ each.T for each in sensors]))
 
     def noise(self, W: np.ndarray) -> np.ndarray:
-        """Its covariance in each range, as best explains the correlations between W's outputs."""
+        """Its covariance in each range, as best explains the correlations between W's outputs.
+
+        Pass only the rows of spectral sources. A white Gaussian source cannot be told from noise.
+        """
+        if len(W) < 2:
+            return np.zeros(self.covariances.shape)
         pairs, in_outputs = np.triu_indices(len(W), 1), W @ self.covariances @ W.T
         sizes = np.sqrt(in_outputs.diagonal(axis1=1, axis2=2))
         units = sizes[:, pairs[0]] * sizes[:, pairs[1]]
@@ -53,11 +57,9 @@ class NoiseEvidence(NamedTuple):
             return explained, profile[:, None, None] * np.tensordot(levels, self.patterns, 1)
 
         explained, noise = max(map(fitted, self._profiles()), key=lambda fit: fit[0])
-        chance = SIGNIFICANT * len(effects) / self.n_entries
-        trust = 1 - (chance / max(explained, chance)) ** 2
-        trust *= np.clip(explained / (LEAST_EXPLAINED * correlations @ correlations) - 1, 0, 1)
+        trust = np.clip(explained / (LEAST_EXPLAINED * correlations @ correlations) - 1, 0, 1)
         # Leaks correlate the outputs too. But noise cannot exceed the whole, in any direction.
-        sampling = (1 + 2 * np.sqrt(len(W) / self.n_entries)) ** 2
+        sampling = (1 + 2 * np.sqrt(W.shape[1] / self.n_entries)) ** 2
         return trust * noise / np.maximum(self._largest_share(noise) / sampling, 1)[:, None, None]
 
     def _profiles(self) -> list[np.ndarray]:

@@ -11,7 +11,7 @@ from typing import ClassVar
 import numpy as np
 
 from ..data.frames import FRAMES, Framing
-from ..data.segments import average_spectra, sample_segments
+from ..data.segments import FEWEST_SEGMENTS, average_spectra, sample_segments
 from ..data.whitened import Whitened
 from ..prepare.whitening import Whitening
 from .histograms import Histograms
@@ -21,7 +21,6 @@ from .sensor_noise import NoiseEvidence
 from .spectra import CELL, LEAST_SIGNAL, Spectra, cell_powers, entropies, fit_spectra, spectral_sums
 
 HOPS = (16, 64, 256, 1024)
-FEWEST_SEGMENTS = 8  # To tell each band's level, and how much it varies.
 LEAST_COVER = 0.75  # Of the rows, by the stretches that are long enough for a segment.
 SAMPLE_ENTRIES = 2**19
 SIGMAS = 3.0  # By which a spectrum must beat the values, so that chance does not choose it.
@@ -86,7 +85,8 @@ class ValuesOrSpectra(SourceModel):
 
     def refitted(self, W: np.ndarray, histograms: Histograms) -> SourceModel:
         by_values, powers = self.by_values.fitted_to(histograms), self.sample_powers(W)
-        is_spectral, noise = _savings(powers, histograms) > 0, self.evidence.noise(W)
+        is_spectral = _savings(powers, histograms) > 0
+        noise = self.evidence.noise(W[is_spectral])
         return replace(
             self,
             nonlinearity=by_values.nonlinearity,
@@ -138,7 +138,9 @@ def _fits(framing: Framing, stretches: np.ndarray) -> bool:
     return covers and len(framing.starts(stretches)) >= FEWEST_SEGMENTS
 
 
-def _savings_of_each(framings: list[Framing], segments: np.ndarray, seen: Histograms) -> list[float]:
+def _savings_of_each(
+    framings: list[Framing], segments: np.ndarray, seen: Histograms
+) -> list[float]:
     """The segments are those of the last, and are cut shorter so that all meet the same rows."""
     segments, savings = segments.astype("float32"), []
     for framing in framings:
