@@ -2,7 +2,7 @@
 Separating Gaussian rhythms
 ===========================
 
-Three rhythms are made by filtering Gaussian noise. Their values cannot tell them apart, but their
+Four rhythms are made by filtering Gaussian noise. Their values cannot tell them apart, but their
 spectra can.
 """
 
@@ -13,9 +13,9 @@ from scipy import signal
 from sklearn_bss import AdaptiveNaturalGradientICA
 
 rng, rate = np.random.default_rng(0), 200
-filters = [signal.iirpeak(frequency, Q=5, fs=rate) for frequency in (6, 11, 22)]
+filters = [signal.iirpeak(frequency, Q=5, fs=rate) for frequency in (4, 9, 16, 28)]
 S = np.column_stack([signal.lfilter(*each, rng.normal(size=20_000)) for each in filters])
-X = S @ rng.normal(size=(3, 3))
+X = S @ rng.normal(size=(4, 4))
 
 figure, panels = plt.subplots(1, 2, figsize=(8, 3), layout="constrained", sharey=True)
 for panel, temporal in zip(panels, (False, True)):

@@ -17,7 +17,7 @@ from .spectra import FLOOR, RANGES
 MOST_LEVELS = 64  # Of noise. With more sensors, those of like size share one.
 # Of the squared correlations. Any dependence, as between the sources of an EEG, looks a little like
 # noise. Trust begins at this share, and is whole at twice it.
-LEAST_EXPLAINED = 0.45
+LEAST_EXPLAINED = 0.35
 
 
 class NoiseEvidence(NamedTuple):
