@@ -73,7 +73,7 @@ class Metered:
 def cluster(arguments):
     X = synthetic(50, 1_000_000, arguments.seed)[0]
     local = [timed(partial(Estimator().fit, X)) for Estimator in ESTIMATORS]
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(host="127.0.0.1", **options) as workers, Client(workers) as client:
         blocks = client.scatter(np.split(X, 8))
         data = da.concatenate([da.from_delayed(b, (125_000, 50), float) for b in blocks]).persist()

@@ -79,11 +79,13 @@ class SourcesDisplay(_Display):
         sampling_rate: float | None = None,
         ax: Axes | None = None,
     ) -> Self:
-        """Plot the sources of X, or only the given `components`."""
+        """Plot the sources of X, or only the given `components`. Epochs are drawn end to end."""
         sources = to_host(sources_of(model_of(estimator), checked_input(estimator, X, "transform")))
         chosen = _chosen(estimator, components)
         shown = sources if components is None else sources[:, chosen]
-        return cls(shown, chosen, sampling_rate).plot(ax)
+        return cls(
+            shown if shown.ndim == 2 else np.concatenate(shown.mT), chosen, sampling_rate
+        ).plot(ax)
 
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw, into `ax` if given. A long trace is drawn as its envelope, so no spike is lost."""

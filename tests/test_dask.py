@@ -19,7 +19,7 @@ X = mixture(60_000)[0]
 
 @pytest.fixture(scope="module", autouse=True)
 def client():
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(host="127.0.0.1", silence_logs=50, **options) as cluster,
         distributed.Client(cluster) as client,
@@ -109,3 +109,35 @@ def test_bursts_across_chunks_and_diagnostics_are_as_in_memory():
     assert [19_925, 20_075] in fit.outlier_spans_.tolist()
     np.testing.assert_array_equal(fit.outlier_spans_, expected.outlier_spans_)
     np.testing.assert_allclose(fit.interference_, expected.interference_, rtol=0.01)
+
+
+def test_a_data_frame_stays_lazy_and_keeps_its_names():
+    pd, dd = pytest.importorskip("pandas"), pytest.importorskip("dask.dataframe")
+    table = pd.DataFrame(X, columns=list("abcd"), index=2 * np.arange(len(X)))
+    table["d"] = (1000 * table["d"]).round().astype("Int64")
+    frame = dd.from_pandas(table, npartitions=3)
+    fit = PiecewiseFastICA().fit(frame, sample_weight=frame["a"] > -9)
+    assert fit.feature_names_in_.tolist() == list("abcd")
+    assert isinstance(fit.transform(frame), da.Array)
+    cleaned = fit.remove_components(frame, [0]).compute()
+    pd.testing.assert_frame_equal(cleaned, fit.remove_components(table, [0]))
+    with pytest.raises(ValueError, match="same order"):
+        fit.transform(frame[list("badc")])
+
+
+def test_chunks_of_objects_and_masked_chunks():
+    expected = PiecewiseFastICA().fit(X)
+    for plain in X.astype(object), np.ma.masked_array(X):
+        assert_same_fit(PiecewiseFastICA().fit(da.from_array(plain, 20_000)), expected, atol=2e-4)
+    with pytest.raises(ValueError, match="masked entries"):
+        PiecewiseFastICA().fit(da.ma.masked_greater(da.from_array(X, 20_000), 3))
+    with pytest.raises(ValueError, match="only numbers"):
+        PiecewiseFastICA().fit(da.from_array(np.where(X > 3, "high", X.astype(object)), 20_000))
+
+
+@pytest.mark.parametrize("data", [X, da.from_array(X, 20_000)], ids=["NumPy", "Dask"])
+def test_arrow_booleans_as_weights(data):
+    pa, mask = pytest.importorskip("pyarrow"), np.arange(len(X)) % 3 > 0
+    fit = PiecewiseFastICA().fit(X)
+    for weights in pa.array(mask), pa.chunked_array([mask[:9], mask[9:]]):
+        assert fit.score(data, sample_weight=weights) == pytest.approx(fit.score(X[mask]))

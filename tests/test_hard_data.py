@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import assert_round_trip, assert_same_fit, mixture, white, worst_correlation
-from scipy import sparse
 
 from sklearn_bss import CubicFastICA
 
@@ -135,7 +134,7 @@ REFUSED = [
     (spoiled(np.nan), {}, None, "NaN.*impute"),
     (spoiled(-np.inf), {}, None, "infinity"),
     (X + 1j, {}, None, "Complex.*real and imaginary"),
-    (sparse.csr_array(X), {}, None, "Sparse.*toarray"),
+    (X.reshape(2, 2, -1, 4), {}, None, "must have shape.*n_epochs"),
     (np.ma.masked_invalid(spoiled(np.nan)), {}, None, "masked.*sample_weight"),
     (np.tile(X[0], (50, 1)), {}, None, "no variance"),
     (X[:1], {}, None, "Too few samples"),

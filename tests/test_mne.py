@@ -4,7 +4,12 @@ import numpy as np
 import pytest
 from helpers import mixture, worst_correlation
 
-from sklearn_bss import CubicFastICA, PiecewiseFastICA
+from sklearn_bss import (
+    AdaptiveNaturalGradientICA,
+    CubicFastICA,
+    PiecewiseFastICA,
+    component_stability,
+)
 
 mne = pytest.importorskip("mne")
 fit_ica = pytest.importorskip("sklearn_bss.mne").fit_ica
@@ -97,3 +102,98 @@ def test_picks_in_another_order_remove_the_same_source():
     raw = recording()
     fits = fit_ica(raw, CubicFastICA(4), EEG), fit_ica(raw, CubicFastICA(4), EEG[::-1])
     np.testing.assert_array_equal(*(ica.apply(raw.copy(), exclude=[0]).get_data() for ica in fits))
+
+
+def as_mne_would(raw, options):
+    settings = {
+        name: options.pop(name) for name in ("noise_cov", "allow_ref_meg") if name in options
+    }
+    return mne.preprocessing.ICA(3, max_iter=5, method="infomax", **settings).fit(raw, **options)
+
+
+def spoiled_recording():
+    raw = recording(["eeg"] * 4 + ["mag"] * 2 + ["ref_meg"] * 2)
+    raw[0, 3000:3010], raw[1, 6000:7000] = 1e-2, 0
+    return raw.set_annotations(mne.Annotations([45], [3], ["BAD_noise"]))
+
+
+@pytest.mark.filterwarnings("ignore:.*(average EEG reference|set aside|reference channels)")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"reject": {"eeg": 1e-3}, "tstep": 1.0},
+        {"flat": {"eeg": 1e-9}, "decim": 2},
+        {"start": 20.0, "stop": 55.0},
+        {"start": 4000, "reject_by_annotation": False},
+        {"start": 4000, "noise_cov": "ad hoc"},
+        {"picks": EEG[3:], "allow_ref_meg": True},
+    ],
+    ids=str,
+)
+def test_options_mean_what_they_mean_in_mne(options, tmp_path):
+    raw = spoiled_recording()
+    if "noise_cov" in options:
+        options = options | {"noise_cov": mne.make_ad_hoc_cov(raw.info, {"eeg": 1e-5, "mag": 3e-5})}
+    ours, theirs = (
+        fit_ica(raw, CubicFastICA(3, robust=False), **options),
+        as_mne_would(raw, options),
+    )
+    for name in "ch_names", "n_samples_", "reject_", "allow_ref_meg":
+        assert getattr(ours, name) == getattr(theirs, name)
+    assert getattr(ours, "drop_inds_", None) == getattr(theirs, "drop_inds_", None)
+    np.testing.assert_allclose(ours.pre_whitener_, theirs.pre_whitener_)
+    removed = [ica.apply(raw.copy(), exclude=[0, 1, 2]).get_data() for ica in (ours, theirs)]
+    np.testing.assert_allclose(*removed, atol=1e-12)
+    ours.save(tmp_path / "fit-ica.fif")
+    loaded = mne.preprocessing.read_ica(tmp_path / "fit-ica.fif")
+    np.testing.assert_allclose(*(i.get_sources(raw).get_data() for i in (ours, loaded)), atol=1e-3)
+
+
+def test_reference_channels_are_not_silently_dropped():
+    with pytest.raises(ValueError, match="ref_meg"):
+        fit_ica(spoiled_recording(), picks=EEG)
+
+
+def test_the_estimator_has_the_same_components_and_the_record_is_true():
+    raw = recording()
+    ica = fit_ica(raw, PiecewiseFastICA(4, max_iter=np.int64(200)))
+    sources = ica.get_sources(raw).get_data()
+    np.testing.assert_allclose(np.mean(sources**4, axis=1) - 3, ica.estimator_.kurtosis_, atol=1e-4)
+    assert ica.estimator_.converged_
+    assert ica.fit_params == {"max_iter": 200}
+
+
+@pytest.mark.filterwarnings("ignore:(n_components=1 leaves out|The data has not been high)")
+@pytest.mark.parametrize(("picks", "k"), [(None, 1), ("eog", 2)])
+def test_small_results_can_be_saved_and_applied(picks, k, tmp_path):
+    raw = recording() if picks is None else recording("eog").pick("eog")
+    ica = fit_ica(raw, CubicFastICA(k, max_iter=np.int64(200)), picks)
+    ica.save(tmp_path / "fit-ica.fif")
+    loaded = mne.preprocessing.read_ica(tmp_path / "fit-ica.fif")
+    assert loaded.n_components_ == k
+    np.testing.assert_allclose(loaded.apply(raw.copy()).get_data(), raw.get_data(), atol=1e-9)
+
+
+def test_baseline_corrected_epochs_give_a_warning():
+    epochs = mne.make_fixed_length_epochs(recording(), 2, preload=True).apply_baseline((0, 1))
+    with pytest.warns(RuntimeWarning, match="baseline-corrected"):
+        fit_ica(epochs, CubicFastICA(4))
+
+
+@pytest.mark.parametrize("in_epochs", [False, True])
+def test_stability_on_a_recording(in_epochs):
+    inst = mne.make_fixed_length_epochs(recording(), 2, preload=True) if in_epochs else recording()
+    ica = fit_ica(inst, CubicFastICA(4), EEG[:6])
+    for given in ica, ica.estimator_, CubicFastICA(4):
+        assert component_stability(given, inst, n_resamples=2).min() > 0.95
+
+
+@pytest.mark.parametrize("decim", [1, 2])
+def test_frames_do_not_span_what_was_left_out(decim):
+    options = {"reject": {"eeg": 1e-3}, "decim": decim}
+    selection = pytest.importorskip("sklearn_bss._estimators.recordings").select(
+        spoiled_recording(), options
+    )
+    weights = selection.weights_for(AdaptiveNaturalGradientICA(temporal=True))
+    # The window from 2800 to 3200 is rejected, and the annotation begins at 9000.
+    assert (decim * np.flatnonzero(weights == 0)).tolist() == [2800, 8600]

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy.sparse import issparse
 
 from .data.arrays import Array, Constant
 from .data.buffers import converted, elementwise
-from .data.products import add_to_rows, centred, times
+from .data.products import add_to_rows, projected, times
 from .model import Model
 
 RowMap: TypeAlias = Callable[[Array], Array]
@@ -17,8 +18,7 @@ def unmixer(model: Model, compander: Any = None) -> RowMap:
     mean, unmixing = Constant(model.whitening.mean), Constant(model.components.T)
 
     def unmix(values: Array) -> Array:
-        x = centred(values, mean)
-        y = times(x, unmixing.like(x))
+        y = projected(values, mean, unmixing)
         return y if compander is None else compander.g(y)
 
     return unmix
@@ -30,7 +30,7 @@ def mixer(model: Model, compander: Any = None) -> RowMap:
         compander.inverse(np.zeros(len(model.components)))  # Fail now, though Dask's map is lazy.
 
     def mix(values: Array) -> Array:
-        y = converted(values, "float64")
+        y = _dense(values)
         x = times(y if compander is None else compander.inverse(y), mixing.like(y))
         return add_to_rows(x, mean)
 
@@ -42,8 +42,11 @@ def remover(model: Model, chosen: np.ndarray) -> RowMap:
     unmixing, mixing = Constant(model.components[chosen].T), Constant(model.mixing[:, chosen].T)
 
     def remove(values: Array) -> Array:
-        x = centred(values, mean)
-        part = times(x @ unmixing.like(x), mixing.like(x))
-        return elementwise("subtract", converted(values, "float64"), part)
+        y = projected(values, mean, unmixing)
+        return elementwise("subtract", _dense(values), times(y, mixing.like(y)))
 
     return remove
+
+
+def _dense(values: Array) -> Array:
+    return converted(values.toarray() if issparse(values) else values, "float64")

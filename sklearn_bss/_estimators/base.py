@@ -38,6 +38,7 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
     n_iter_: int
     converged_: bool
     residual_curve_: list[float]
+    _mne_options: dict[str, Any]  # Only on the result of `fit_ica`.
 
     @abstractmethod
     def _algorithm(self) -> Algorithm: ...
@@ -55,12 +56,12 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The mixtures: an array, a data frame, a memory map or a Dask array; or, with
-            ``array_api_dispatch`` on, an array on a device.
+        X : array-like of shape (n_samples, n_features) or (n_epochs, n_features, n_times)
+            The mixtures: an array, a data frame, a sparse array, a memory map or a Dask array; or,
+            with ``array_api_dispatch`` on, an array on a device.
         y : ignored
-        sample_weight : array-like of shape (n_samples,), optional
-            A weight of 2 counts a row twice, and a weight of 0 leaves it out.
+        sample_weight : array-like of shape (n_samples,) or (n_epochs,), optional
+            A weight of 2 counts a row or an epoch twice, and a weight of 0 leaves it out.
 
         Returns
         -------
@@ -69,7 +70,7 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
         self._check_parameters()
         data, settings = as_array(X), self._settings()
         features, rows = feature_attributes(X, data), as_rows(data, sample_weight)
-        messages.warn_if_transposed(data.shape, settings.reduction.n_components)
+        messages.warn_if_transposed(rows.X.shape, settings.reduction.n_components)
         reporter = Reporter(self, X, y)
 
         def attributes(result: Fit, converged: bool) -> dict[str, Any]:
@@ -80,9 +81,10 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
             return reporter.iteration(lambda: attributes(fit_so_far(), converged=False))
 
         result = fit(rows, self._algorithm(), settings, monitor)
-        self._warn_of_data(result.model, data.shape)
+        self._warn_of_data(result.model, rows.X.shape)
         fitted = attributes(result, self._check_convergence(result))
-        self.__dict__.pop("feature_names_in_", None)
+        for name in "feature_names_in_", "_mne_options":  # They describe the earlier fit's data.
+            self.__dict__.pop(name, None)
         self.__dict__.update(fitted)
         reporter.end()
         return self

@@ -145,7 +145,7 @@ class AdaptiveNaturalGradientICA(BaseICA):
         rows, mu = as_rows(data, sample_weight), None if isinstance(self.mu, str) else self.mu
         model, residual = learn_from_batch(before, rows, self._algorithm(), mu, self._settings())
 
-        messages.warn_of_outliers(model.outlier_spans, data.shape[0])
+        messages.warn_of_outliers(model.outlier_spans, rows.X.shape[0])
         rank = len(model.whitening.matrix)
         if rank > len(before.whitening.matrix) and self._reduction().n_components is None:
             messages.warn(

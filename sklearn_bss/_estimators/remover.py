@@ -56,7 +56,7 @@ class ComponentRemover(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : array-like of shape (n_samples, n_features) or (n_epochs, n_features, n_times)
         y : ignored
         sample_weight : array-like of shape (n_samples,), optional
 
@@ -80,11 +80,11 @@ class ComponentRemover(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : array-like of shape (n_samples, n_features) or (n_epochs, n_features, n_times)
 
         Returns
         -------
-        X_clean : ndarray of shape (n_samples, n_features)
+        X_clean : ndarray of the shape of X
         """
         check_is_fitted(self)
         data = checked_input(self.estimator_, X, "transform")
@@ -93,6 +93,7 @@ class ComponentRemover(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.sparse = tags.input_tags.three_d_array = True
         return tags
 
 

@@ -7,11 +7,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._engine.data.arrays import Array
+from .._engine.data.arrays import Array, to_host
+from .._engine.data.rows import LocalRows
 from .._engine.diagnostics.resampling import independent_block_length
 from ..metrics import match_components
 from .base import BaseICA
-from .inputs import as_rows
+from .inputs import as_rows, is_a
 from .parameters import AUTO, COUNT, check_value
 from .remover import check_is_ica
 from .transformer import checked_input, model_of, sources_of
@@ -21,7 +22,7 @@ MIN_BLOCKS = 4
 
 
 def component_stability(
-    estimator: BaseICA,
+    estimator: Any,
     X: ArrayLike,
     *,
     n_resamples: int = 20,
@@ -39,12 +40,14 @@ def component_stability(
     ----------
     estimator : CubicFastICA, PiecewiseFastICA or AdaptiveNaturalGradientICA
         If it is fitted, its components are judged. If not, those of a clone fitted on X are.
-    X : array-like of shape (n_samples, n_features)
+        It may also be the result of `sklearn_bss.mne.fit_ica`.
+    X : array-like, mne.io.Raw or mne.Epochs
+        Rows or epochs. Of a recording, the same data are taken as `fit_ica` took, or would take.
     n_resamples : int, default=20
         The number of refits.
     block_size : "auto" or int, default="auto"
-        Rows are drawn in blocks of this length. "auto" makes it longer than the sources stay
-        correlated. With shorter blocks, every component looks stable.
+        Rows, or epochs, are drawn in blocks of this length. "auto" makes it longer than the
+        sources stay correlated. With shorter blocks, every component looks stable.
     n_jobs : int, optional
         The number of refits that joblib runs at once.
     random_state : int, Generator, RandomState or None, default=0
@@ -63,21 +66,30 @@ def component_stability(
     >>> component_stability(CubicFastICA(), X).round(2)
     array([1., 1.])
     """
+    if is_a(estimator, "mne.preprocessing.ica", "ICA"):
+        estimator = getattr(estimator, "estimator_", estimator)
     check_is_ica(estimator)
     check_value("component_stability", "n_resamples", n_resamples, COUNT)
     check_value("component_stability", "block_size", block_size, AUTO | COUNT)
+    if is_a(X, "mne.io", "BaseRaw") or is_a(X, "mne.epochs", "BaseEpochs"):
+        from .recordings import select
+
+        X = select(X, getattr(estimator, "_mne_options", {})).X
     reference = estimator if estimator.__sklearn_is_fitted__() else clone(estimator).fit(X)
     data = checked_input(reference, X, "component_stability")
     rows = as_rows(data, None)
     if isinstance(block_size, str):
-        block_size = independent_block_length(model_of(reference), rows)
+        epoch_length = rows.n_rows // data.shape[0]
+        block_size = -(-independent_block_length(model_of(reference), rows) // epoch_length)
     elif data.shape[0] < MIN_BLOCKS * block_size:
         raise ValueError(
             f"block_size={block_size} leaves fewer than {MIN_BLOCKS} blocks in {data.shape[0]} "
-            "rows. Use a smaller one."
+            f"{'rows' if data.ndim == 2 else 'epochs'}. Use a smaller one."
         )
-    compared = rows.on_sample(COMPARED_ROWS, lambda rows: rows.gather()[0])
-    sources = sources_of(model_of(reference), compared)
+    if data.shape[0] <= block_size:
+        raise ValueError("X has one epoch, which cannot be halved. Pass X[0].T.")
+    compared = rows.on_sample(COMPARED_ROWS, LocalRows.values)
+    sources = to_host(sources_of(model_of(reference), compared))
     seeds = np.random.default_rng(random_state).integers(2**32, size=n_resamples)
     scores = Parallel(n_jobs)(
         delayed(_refit_scores)(clone(estimator), data, block_size, int(seed), compared, sources)
@@ -91,14 +103,14 @@ def _refit_scores(
     X: Array,
     block_size: int,
     seed: int,
-    compared: np.ndarray,
+    compared: Array,
     sources: np.ndarray,
 ) -> np.ndarray:
     n_blocks = -(-X.shape[0] // block_size)
     is_drawn = np.random.default_rng(seed).permutation(n_blocks) < n_blocks // 2
     weights = np.repeat(is_drawn, block_size)[: X.shape[0]]
     estimator.set_params(random_state=seed, w_init=None).fit(X, sample_weight=weights)
-    found = sources_of(model_of(estimator), compared)
+    found = to_host(sources_of(model_of(estimator), compared))
     # A half can miss a rare source altogether.
     found = np.pad(found, ((0, 0), (0, max(sources.shape[1] - found.shape[1], 0))))
     return np.clip(2 * match_components(sources, found)[1] ** 2 - 1, 0, 1)

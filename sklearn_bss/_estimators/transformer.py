@@ -15,7 +15,7 @@ from .._engine.likelihood import log_likelihood, mean_log_likelihood
 from .._engine.model import Model
 from .._engine.sources.nonlinearities import Nonlinearity
 from . import storage
-from .inputs import apply_to_rows, as_array, as_rows, component_indices, in_container_of
+from .inputs import apply_to_rows, as_array, as_rows, component_indices, in_container_of, named
 
 
 class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -38,11 +38,11 @@ class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : array-like of shape (n_samples, n_features) or (n_epochs, n_features, n_times)
 
         Returns
         -------
-        S : ndarray of shape (n_samples, n_components)
+        S : ndarray of shape (n_samples, n_components) or (n_epochs, n_components, n_times)
             The sources, or with ``compand=True`` their companded values.
         """
         data = checked_input(self, X, "transform")
@@ -53,12 +53,12 @@ class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_components)
+        X : array-like of shape (n_samples, n_components) or (n_epochs, n_components, n_times)
             Sources, as `transform` returns them.
 
         Returns
         -------
-        X_original : ndarray of shape (n_samples, n_features)
+        X_original : ndarray of shape (n_samples, n_features) or (n_epochs, n_features, n_times)
         """
         check_is_fitted(self)
         sources = as_array(X)
@@ -75,14 +75,14 @@ class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : array-like of shape (n_samples, n_features) or (n_epochs, n_features, n_times)
         exclude : int, array-like of int, or array-like of bool of shape (n_components,)
             The components to remove.
 
         Returns
         -------
-        X_clean : of shape (n_samples, n_features)
-            In the kind of container that X came in.
+        X_clean : of the shape of X
+            In the kind of container that X came in, except that sparse data become dense.
         """
         data = checked_input(self, X, "remove_components")
         return in_container_of(X, without_components(self._model, data, exclude))
@@ -96,21 +96,23 @@ class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : array-like of shape (n_samples, n_features) or (n_epochs, n_features, n_times)
 
         Returns
         -------
         log_likelihood : ndarray of shape (n_samples,)
+            For epochs, the mean over each one's times.
         """
         data, of_rows = checked_input(self, X, "score_samples"), log_likelihood(self._model)
-        return apply_to_rows(data, lambda values: of_rows(values)[:, None], 1)[:, 0]
+        scores = apply_to_rows(data, lambda values: of_rows(values)[:, None], 1)[:, 0, ...]
+        return scores if data.ndim == 2 else namespace(scores).mean(scores, axis=1)
 
     def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """The mean of `score_samples`. It needs no labels, and higher is better.
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : array-like of shape (n_samples, n_features) or (n_epochs, n_features, n_times)
         y : ignored
         sample_weight : array-like of shape (n_samples,), optional
 
@@ -151,6 +153,7 @@ class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.sparse = tags.input_tags.three_d_array = True
         tags.array_api_support = True
         return tags
 
@@ -193,7 +196,7 @@ def checked_input(estimator: Demixer, X: Any, method: str) -> Array:
     data, has_names = as_array(X), hasattr(X, "columns")
     is_plain = not has_names and not hasattr(estimator, "feature_names_in_")
     if not is_plain or data.shape[1] != estimator.n_features_in_:
-        validate_data(estimator, X if has_names else data, reset=False, skip_check_array=True)
+        validate_data(estimator, named(X, data), reset=False, skip_check_array=True)
     if get_config()["array_api_dispatch"] and _home(data) != _home(estimator.mean_):
         raise ValueError(
             f"Inputs passed to {type(estimator).__name__}.{method}() must use the same namespace "

@@ -3,12 +3,13 @@
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy.sparse import issparse
 
 Array: TypeAlias = Any  # Of any array API library, on any device. `np.ndarray` is on the host.
 
 
 def namespace(array: Array) -> Any:
-    if isinstance(array, np.ndarray):
+    if isinstance(array, np.ndarray) or not is_on_device(array):
         return np
     from array_api_compat import array_namespace
 
@@ -31,7 +32,7 @@ def detached(array: Array) -> Array:
 
 def to_host(array: Array) -> np.ndarray:
     if not is_on_device(array):
-        return np.asarray(array)
+        return array.toarray() if issparse(array) else np.asarray(array)
     import array_api_compat as compat
 
     xp, array = namespace(array), detached(array)
@@ -45,7 +46,7 @@ def to_host(array: Array) -> np.ndarray:
 def beside(values: Any, array: Array, dtype: Any = None) -> Array:
     """Put host values where `array` lives, by default in its dtype."""
     dtype = array.dtype if dtype is None else dtype
-    if isinstance(array, np.ndarray):
+    if namespace(array) is np:
         return np.asarray(values, dtype=dtype, order="C")
     return namespace(array).asarray(np.array(values, order="C"), dtype=dtype, device=array.device)
 
@@ -63,3 +64,9 @@ class Constant:
             values = self.values if repeats == 1 else np.tile(self.values, repeats)
             self._copies[key] = beside(values, tile)
         return self._copies[key]
+
+    def image_of(self, vector: "Constant") -> np.ndarray:
+        """vector @ values"""
+        if vector not in self._copies:
+            self._copies[vector] = vector.values @ self.values
+        return self._copies[vector]

@@ -27,9 +27,14 @@ class DaskRows(Rows):
     """
 
     def __init__(
-        self, X: Array, weights: Array | None, selections: tuple[np.ndarray, ...] = ()
+        self,
+        X: Array,
+        weights: Array | None,
+        selections: tuple[np.ndarray, ...] = (),
+        epoch_length: int | None = None,
     ) -> None:
         self.X, self.weights, self.selections = X, weights, selections
+        self.epoch_length = epoch_length
         ends = np.cumsum(X.chunks[0])
         numbers = list(map(range, ends - X.chunks[0], ends))
         shares = [None] * len(ends) if weights is None else weights.to_delayed()
@@ -58,7 +63,7 @@ class DaskRows(Rows):
         return np.vstack([part + start for part, start in zip(parts, starts)])
 
     def within(self, spans: np.ndarray) -> "DaskRows":
-        return DaskRows(self.X, self.weights, (*self.selections, spans))
+        return DaskRows(self.X, self.weights, (*self.selections, spans), self.epoch_length)
 
     def on_positions(self, positions: np.ndarray, function: Callable[[LocalRows], T]) -> T:
         starts = np.cumsum(self.sizes) - self.sizes
@@ -71,7 +76,7 @@ class DaskRows(Rows):
         return dask.delayed(partial(_on_parts, function), pure=False)(parts).compute()
 
     def _task(self, function: Callable[[LocalRows], Any], chunk: tuple[Any, ...]) -> Any:
-        run = partial(_on_chunk, function, self.selections, self.summary.mean)
+        run = partial(_on_chunk, function, self.selections, self.summary.mean, self.epoch_length)
         return dask.delayed(run, pure=False)(*chunk)
 
 
@@ -84,10 +89,14 @@ def _summary(selections: Any, weights: np.ndarray | None, numbers: range) -> Wei
 
 
 def _on_chunk(
-    function: Callable[[LocalRows], T], selections: Any, weight_unit: float, *chunk: Any
+    function: Callable[[LocalRows], T],
+    selections: Any,
+    weight_unit: float,
+    epoch_length: int | None,
+    *chunk: Any,
 ) -> T:
     rows = _selected(selections, *chunk)
-    rows.weight_unit = weight_unit
+    rows.weight_unit, rows.epoch_length = weight_unit, epoch_length
     # The client's error state does not travel; it checks the sums for overflow itself.
     with reused_buffers(), np.errstate(all="ignore"):
         return function(rows)
@@ -110,6 +119,6 @@ def map_chunks(X: Array, function: Callable[[Array], Array], width: int, precisi
     return da.map_blocks(
         partial(map_rows, function=function, width=width, precision=precision),
         X,
-        chunks=(X.chunks[0], (width,)),
-        meta=np.empty((0, 0), precision),
+        chunks=(X.chunks[0], (width,), *X.chunks[2:]),
+        meta=np.empty((0,) * X.ndim, precision),
     )

@@ -6,23 +6,32 @@ import numpy as np
 
 from .arrays import Array, namespace
 from .buffers import converted
+from .epochs import end_to_end
 from .threads import fold, tile_threads
 from .tiles import ONE_TILE, Sums, add, tile_spans
 
 
 def map_rows(X: Array, function: Callable[[Array], Array], width: int, precision: str) -> Array:
-    """Stack `function`'s results for the tiles of X, in the given precision."""
+    """Stack `function`'s results for the tiles of X, in the given precision.
+
+    Epochs give epochs, with `width` channels.
+    """
     xp = namespace(X)
-    dtype = getattr(xp, precision)
-    spans = tile_spans(X.shape[0], max(X.shape[1], width), xp is np)
+    dtype, shape = getattr(xp, precision), (X.shape[0], width, *X.shape[2:])
+    rows = end_to_end(X)
+    spans = tile_spans(rows.shape[0], max(X.shape[1], width), xp is np)
     if xp is not np:
-        return xp.concat([xp.astype(function(X[span, :]), dtype) for span in spans])
-    if X.size * width < ONE_TILE:  # Too little work for BLAS to share out.
+        result = xp.concat([xp.astype(function(rows[span, :]), dtype) for span in spans])
+        if X.ndim == 2:
+            return result
+        return xp.permute_dims(xp.reshape(result, (shape[0], shape[2], width)), (0, 2, 1))
+    if X.ndim == 2 and X.shape[0] * X.shape[1] * width < ONE_TILE:  # Too little to share out.
         return saturated(function, X, precision)
-    result = np.empty((X.shape[0], width), dtype)
+    result = np.empty(shape, dtype)
+    result_rows = end_to_end(result)
 
     def fill(span: slice) -> Sums:
-        result[span] = saturated(function, X[span], precision)
+        result_rows[span] = saturated(function, rows[span], precision)
         return ()
 
     with tile_threads():

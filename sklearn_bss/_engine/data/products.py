@@ -1,12 +1,14 @@
 """Products and sums of a tile, of shape (rows, columns), in the forms that BLAS does fastest."""
 
+from collections.abc import Callable
 from math import gcd
 
 import numpy as np
+from scipy.sparse import issparse
 
 from .arrays import Array, Constant, namespace
 from .buffers import elementwise, spare
-from .tiles import ALIGNMENT
+from .tiles import ALIGNMENT, Sums
 
 LONG = 8192  # Rows. Longer sums lose digits in float32.
 SMALL_PRODUCT = 10**6  # Multiplications. OpenBLAS does no more than this without packing.
@@ -30,6 +32,8 @@ def add_to_rows(tile: Array, vector: Constant) -> Array:
 
 def centred(values: Array, mean: Constant) -> Array:
     """A new float64 tile with the mean taken off."""
+    if issparse(values):
+        values = values.toarray()
     if not isinstance(values, np.ndarray):
         xp = namespace(values)
         values = xp.astype(values, xp.float64)
@@ -43,6 +47,14 @@ def centred(values: Array, mean: Constant) -> Array:
     return np.subtract(wide, mean.like(mean.values, repeats), dtype=float, out=out).reshape(
         values.shape
     )
+
+
+def projected(values: Array, mean: Constant, matrix: Constant) -> Array:
+    """(values - mean) @ matrix in float64. Sparse values stay sparse."""
+    if issparse(values):
+        return values @ matrix.like(mean.values) - matrix.image_of(mean)
+    x = centred(values, mean)
+    return times(x, matrix.like(x))
 
 
 def _block_rows(tile: Array, width: int) -> int:
@@ -93,6 +105,31 @@ def total(tile: Array, weights: Array | None) -> Array:
         return blocks.sum(axis=(0, 1), dtype=float)
     # Unlike `@`, NumPy's `dot` frees the interpreter's lock even for a short result.
     return np.dot(weights, tile) if isinstance(tile, np.ndarray) else weights @ tile
+
+
+def column_totals(
+    values: Array, centre: Constant, weights: Array | None, terms: Callable[..., Sums]
+) -> Sums:
+    """The weighted sums down each column of `terms(x, columns)`, for x = values - centre.
+
+    `columns` picks from an array with an entry for each column those that belong to x.
+    """
+    if not issparse(values):
+        return tuple([total(term, weights) for term in terms(centred(values, centre), ...)])
+    values.sum_duplicates()  # The tile is a copy.
+    (n_rows, n_columns), columns = values.shape, values.indices
+    weights = np.ones(n_rows) if weights is None else weights
+    by_entry = np.repeat(weights, np.diff(values.indptr))
+    has_zeros = np.bincount(columns, minlength=n_columns) < n_rows
+    of_zeros = (weights.sum() - np.bincount(columns, by_entry, n_columns)) * has_zeros
+    stored = terms(values.data - centre.values[columns], columns)
+    zeros = terms(-centre.values * has_zeros, ...)
+    return tuple(
+        [
+            np.bincount(columns, a * by_entry, n_columns) + b * of_zeros
+            for a, b in zip(stored, zeros)
+        ]
+    )
 
 
 def squared_lengths(tile: Array) -> Array:

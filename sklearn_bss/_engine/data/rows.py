@@ -2,14 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from copy import copy
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy.sparse import issparse
 
-from .arrays import Array, beside, namespace, to_host
+from .arrays import Array, beside, is_on_device, namespace, to_host
 from .frames import Framing
 from .summing import sum_over
-from .tiles import Sums, Tile, tile_spans
+from .tiles import HUGE_TILE, Sums, Tile, tile_spans
 from .weights import WeightSummary
 
 T = TypeVar("T")
@@ -53,6 +55,10 @@ class Rows(ABC):
     def mean(self, kernel: Callable[[Tile], Sums]) -> Sums:
         return tuple([part / self.n_rows for part in self.sum(kernel)])
 
+    def in_large_tiles(self) -> "Rows":
+        """For a kernel that returns something for every column, and keeps sparse tiles sparse."""
+        return self
+
     def without(self, spans: np.ndarray) -> "Rows":
         if not len(spans):
             return self
@@ -71,7 +77,10 @@ class LocalRows(Rows):
     """In this process: in memory, in a memory map or on a device.
 
     `index` lists the rows of X to read, and `weights` has an entry for each of those. `numbers`
-    gives the number of every row of X, if X is only a part of the caller's array.
+    gives the number of every row of X, if X is only a part of the caller's array. With an
+    `epoch_length`, time starts afresh at each multiple of that number.
+
+    X may also be `EpochRows`, or a sparse array in CSR format, whose tiles are then sparse too.
     """
 
     def __init__(
@@ -80,23 +89,34 @@ class LocalRows(Rows):
         weights: np.ndarray | None = None,
         index: np.ndarray | None = None,
         numbers: range | np.ndarray | None = None,
+        epoch_length: int | None = None,
     ) -> None:
         if weights is not None and not weights.all():
             index = np.flatnonzero(weights) if index is None else index[weights > 0]
             weights = weights[weights > 0]
         self.X, self.weights, self.index = X, weights, index
+        self.epoch_length, self.has_large_tiles = epoch_length, False
         self.numbers = range(X.shape[0]) if numbers is None else numbers
         self.summary = WeightSummary.of(weights, X.shape[0] if index is None else len(index))
         self.weight_unit = self.summary.mean
 
+    def in_large_tiles(self) -> "LocalRows":
+        rows = copy(self)
+        rows.has_large_tiles = True
+        return rows
+
     def spans(self) -> list[slice]:
-        return tile_spans(self.n_rows, self.n_columns, isinstance(self.X, np.ndarray))
+        X, on_host = self.X, not is_on_device(self.X)
+        if not self.has_large_tiles:
+            return tile_spans(self.n_rows, self.n_columns, on_host)
+        width = X.nnz // X.shape[0] + 1 if issparse(X) else self.n_columns
+        return tile_spans(self.n_rows, width, on_host, least=HUGE_TILE)
 
     def load(self, span: slice | np.ndarray) -> Tile:
         X, xp = self.X, namespace(self.X)
         chosen: Any = span if self.index is None else _as_slice(self.index[span])
         if isinstance(chosen, slice):
-            values, numbers = X[chosen, :], self.numbers[chosen]
+            values, numbers = X[chosen] if xp is np else X[chosen, :], self.numbers[chosen]
         else:
             # np.take would first copy the whole of a strided array.
             values = X[chosen] if xp is np else xp.take(X, beside(chosen, X, xp.int64), axis=0)
@@ -119,8 +139,12 @@ class LocalRows(Rows):
 
     def stretches(self) -> np.ndarray:
         if self.index is None and isinstance(self.numbers, range):
-            return np.array([[0, self.n_rows]])
-        edges = np.r_[0, np.flatnonzero(np.diff(self.read_numbers()) != 1) + 1, self.n_rows]
+            edges = np.r_[0 : self.n_rows : self.epoch_length or self.n_rows, self.n_rows]
+        else:
+            numbers = self.read_numbers()
+            # Counting one more row for each epoch puts a gap at every join.
+            times = numbers + numbers // self.epoch_length if self.epoch_length else numbers
+            edges = np.r_[0, np.flatnonzero(np.diff(times) != 1) + 1, self.n_rows]
         return np.column_stack([edges[:-1], edges[1:]])
 
     def within(self, spans: np.ndarray) -> "LocalRows":
@@ -136,11 +160,15 @@ class LocalRows(Rows):
         """Some of the rows, without copying them."""
         weights = None if self.weights is None else self.weights[positions]
         index = positions if self.index is None else self.index[positions]
-        return LocalRows(self.X, weights, index, self.numbers)
+        return LocalRows(self.X, weights, index, self.numbers, self.epoch_length)
 
     def gather(self) -> tuple[np.ndarray, np.ndarray]:
         values, weights, _ = self.load(slice(0, self.n_rows))
         return to_host(values), np.ones(self.n_rows) if weights is None else to_host(weights)
+
+    def values(self) -> Array:
+        """All the rows, in the kind of array that holds them."""
+        return self.load(slice(0, self.n_rows)).values
 
     def read_numbers(self) -> np.ndarray:
         """The number of each row that is read."""

@@ -20,10 +20,9 @@ def sum_over(tiles: Sequence[Any], kernel: Callable[[Any], Sums], like: Array) -
         """Sums across tiles keep their digits, whatever a tile's precision."""
         return tuple([s if type(s) is list else _double(s) for s in kernel(tile)])
 
-    if isinstance(like, np.ndarray):
+    if (xp := namespace(like)) is np:
         return fold(in_float64, tiles, add)
     # A device's modes and streams are local to the calling thread, and each copy waits for it.
-    xp = namespace(like)
     is_torch = hasattr(xp, "autocast")
     with xp.autocast(like.device.type, enabled=False) if is_torch else nullcontext():
         sums = reduce(add, map(in_float64, tiles))

@@ -14,6 +14,7 @@ ALIGNMENT = 256  # Tiles hold a multiple of this many rows, where they can.
 # interpreter's lock. Smaller data get smaller tiles, to keep temporaries in proportion.
 SMALL_TILE, LARGE_TILE, TILE_SHARE = 2**17, 2**18, 24
 WIDE_TILE, WIDE_TILE_ROWS = 2**19, 1024  # Matrix products need rows, even if those are long.
+HUGE_TILE = 2**22  # For a kernel whose sums are as large as a usual tile.
 DEVICE_TILE = 2**25  # An accelerator wants few, large calls.
 ONE_TILE = 2**16  # Entries. Less work than this is not worth a second thread.
 
@@ -34,9 +35,12 @@ def add(first: Sums, second: Sums) -> Sums:
     return tuple([a + b for a, b in zip(first, second)]) or first or second
 
 
-def tile_spans(n_rows: int, width: int, on_host: bool = True) -> list[slice]:
+def tile_spans(n_rows: int, width: int, on_host: bool = True, least: int = 0) -> list[slice]:
+    """`least` is a floor on the entries of a full tile."""
     entries = min(max(n_rows * width // TILE_SHARE, SMALL_TILE), LARGE_TILE)
-    entries = max(entries, min(WIDE_TILE_ROWS * width, WIDE_TILE)) if on_host else DEVICE_TILE
+    entries = (
+        max(entries, min(WIDE_TILE_ROWS * width, WIDE_TILE), least) if on_host else DEVICE_TILE
+    )
     n_tiles = -(-n_rows * width // entries)
     if n_rows * width <= ONE_TILE or (not on_host and n_tiles == 1):
         return [slice(0, n_rows)]

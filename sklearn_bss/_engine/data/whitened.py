@@ -6,9 +6,9 @@ from typing import TypeAlias
 import numpy as np
 
 from ..linalg import square_roots
-from .arrays import Array, Constant, beside, to_host
+from .arrays import Array, Constant, beside, is_on_device, to_host
 from .buffers import converted, forget_buffers
-from .products import add_to_rows, centred, cross, times, total, weigh
+from .products import add_to_rows, cross, projected, times, total, weigh
 from .rows import LocalRows, Rows
 from .summing import sum_over
 from .tiles import Sums, Tile, tile_spans
@@ -80,7 +80,7 @@ class Whitened:
         forget_buffers()
 
     def _kept_tiles(self, rows: LocalRows) -> list[tuple[Array, Array | None]]:
-        if not isinstance(rows.X, np.ndarray):
+        if is_on_device(rows.X):
             project = _projector(self.mean, self.matrix, self.precision)
             return [project(rows.load(span)) for span in rows.spans()]
         project = _projector(self.mean, self.matrix, "float64")
@@ -133,8 +133,7 @@ def _projector(
 
     def project(tile: Tile) -> tuple[Array, Array | None]:
         # In float64 whatever the precision: rounding errors here grow by the condition number.
-        x = centred(tile.values, mean)
         weights = None if tile.weights is None else converted(tile.weights, precision)
-        return converted(times(x, projection.like(x)), precision), weights
+        return converted(projected(tile.values, mean, projection), precision), weights
 
     return project

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.arrays import Constant, to_host
-from ..data.products import centred, squared_lengths, times
+from ..data.products import projected, squared_lengths
 from ..data.rows import Rows, is_within
 from ..data.tiles import Sums, Tile
 from ..prepare.whitening import Whitening
@@ -42,8 +42,7 @@ def find_events(rows: Rows, whitening: Whitening) -> Events | None:
     centre, matrix = Constant(bulk.centre), Constant(bulk.matrix.T)
 
     def kernel(tile: Tile) -> Sums:
-        x = centred(tile.values, centre)
-        squares = to_host(squared_lengths(times(x, matrix.like(x))))
+        squares = to_host(squared_lengths(projected(tile.values, centre, matrix)))
         is_unusual = squares > UNUSUAL**2
         weights = 1.0 if tile.weights is None else to_host(tile.weights)[is_unusual]
         squares = squares[is_unusual]

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..data.arrays import Array, to_host
 from ..data.rows import LocalRows
+from ..data.tiles import Sums, Tile
 from ..data.whitened import Whitened
 from ..prepare.whitening import Whitening
 from ..solve.cubic import cubic_start
@@ -61,6 +62,12 @@ def separate_bulk(whitening: Whitening, sample: LocalRows) -> Outputs:
     outputs = Outputs(
         whitening, W, gaussian, gaussian | (histograms.fourth > 3), LEAK * k / sample.count
     )
-    values, weights = sample.gather()
-    y = outputs.of_rows(values)
-    return outputs._replace(radius=max(bulk_limit(np.vecdot(y, y), weights) ** 0.5, 1))
+
+    def lengths(tile: Tile) -> Sums:
+        y = outputs.of_rows(tile.values)
+        return [np.vecdot(y, y)], [
+            np.ones(len(y)) if tile.weights is None else to_host(tile.weights)
+        ]
+
+    squares, weights = map(np.concatenate, sample.sum(lengths))
+    return outputs._replace(radius=max(bulk_limit(squares, weights) ** 0.5, 1))

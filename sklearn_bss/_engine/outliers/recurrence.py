@@ -48,7 +48,8 @@ def source_directions(rows: Rows, events: Events, outputs: Outputs) -> list[Dire
     peaks = np.array([group[np.vecdot(y[group], y[group]).argmax()] for group in groups])
     bases = [_basis(y[group], max_rank=max(len(outputs.W) // 2, 1)) for group in groups]
     # explains[a, b]: whether event b lies along event a.
-    along = np.array([lies_along(y, np.square(y @ basis).sum(axis=1)) for basis in bases])
+    parts = np.split(np.hstack(bases).T @ y.T, np.cumsum([basis.shape[1] for basis in bases])[:-1])
+    along = lies_along(y, np.array([np.square(part).sum(axis=0) for part in parts]))
     explains = np.logical_and.reduceat(along, firsts, axis=1)
 
     is_open = np.vecdot(y[peaks], y[peaks]) > FAR**2

@@ -1,12 +1,13 @@
 """Means and second moments of the caller's rows, free of overflow and cancellation."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import issparse
 
 from ..data.arrays import Array, Constant, namespace
 from ..data.buffers import elementwise
-from ..data.products import centred, cross, total, weigh
+from ..data.products import centred, column_totals, cross, total, weigh
 from ..data.rows import Rows
 from ..data.tiles import Sums, Tile
 from .rounding import examine_storage
@@ -65,15 +66,20 @@ def _raw_moments(rows: Rows, centre: np.ndarray, unit: np.ndarray | None, correl
     """The first and second moments of (x - centre) / unit; unless `correlate`, only the squares."""
     origin, units = Constant(centre), None if unit is None else Constant(unit)
 
-    def kernel(tile: Tile) -> Sums:
-        x = centred(tile.values, origin)
-        if units is not None:
-            x /= units.like(x)
-        if correlate:
-            return total(x, tile.weights), cross(weigh(x, tile.weights), x)
-        return total(x, tile.weights), total(elementwise("square", x), tile.weights)
+    def in_units(x: Array, columns: Any = ...) -> Array:
+        return x if units is None else x / units.like(x)[columns]
 
-    return rows.mean(kernel)
+    def powers(x: Array, columns: Any) -> Sums:
+        x = in_units(x, columns)
+        return x, elementwise("square", x)
+
+    def products(tile: Tile) -> Sums:
+        x = in_units(centred(tile.values, origin))
+        return total(x, tile.weights), cross(weigh(x, tile.weights), x)
+
+    if correlate:
+        return rows.mean(products)
+    return rows.in_large_tiles().mean(lambda t: column_totals(t.values, origin, t.weights, powers))
 
 
 def _mean_size(rows: Rows, centre: np.ndarray) -> np.ndarray:
@@ -82,9 +88,7 @@ def _mean_size(rows: Rows, centre: np.ndarray) -> np.ndarray:
 
     def kernel(tile: Tile) -> Sums:
         check_finite(tile.values)
-        size = elementwise("abs", centred(tile.values, origin))
-        size /= n_rows
-        return (total(size, tile.weights),)
+        return column_totals(tile.values, origin, tile.weights, lambda x, _: (abs(x) / n_rows,))
 
     (size,) = rows.sum(kernel)
     extreme = ~(size < LARGEST) | (size > 0) & (size < SMALLEST)
@@ -97,7 +101,7 @@ def _mean_size(rows: Rows, centre: np.ndarray) -> np.ndarray:
 
 
 def check_finite(values: Array) -> None:
-    xp = namespace(values)
+    xp, values = namespace(values), values.data if issparse(values) else values
     if not xp.all(xp.isfinite(values)):
         found = "NaN" if xp.any(xp.isnan(values)) else "infinity"
         raise ValueError(

@@ -6,8 +6,9 @@ import numpy as np
 
 from ..linalg import principal_axes
 
-TRUNCATE_ABOVE = 2000  # With more rows and columns than this, only leading axes are computed,
-TRUNCATE_RATIO = 8  # if they are this many times fewer.
+# Only the leading axes are computed if the shorter side of X exceeds this, or all the axes would
+# have more entries than this; as long as they are this many times fewer than all.
+TRUNCATE_ABOVE, TRUNCATE_ENTRIES, TRUNCATE_RATIO = 2000, 2**24, 8
 MAX_COMPONENTS = 4096
 MAX_EXACT_SIDE = 16384  # Of the covariance matrix that a full decomposition needs.
 
@@ -20,7 +21,8 @@ class Reduction(NamedTuple):
 
     def is_truncated(self, n_rows: int, n_columns: int) -> bool:
         side, wanted = min(n_rows, n_columns), self.n_components
-        return isinstance(wanted, int) and side > max(TRUNCATE_ABOVE, TRUNCATE_RATIO * wanted)
+        is_large = side > TRUNCATE_ABOVE or side * n_columns > TRUNCATE_ENTRIES
+        return is_large and isinstance(wanted, int) and side > TRUNCATE_RATIO * wanted
 
     def decomposed_side(self, n_rows: int, n_columns: int) -> int:
         """Of the matrix that is decomposed in full; 0 if none is."""

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..data.arrays import to_host
 from ..data.rows import LocalRows, Rows
+from ..data.tiles import WIDE_TILE
 
 LOOKED_AT = 127  # Rows. An odd number has a median that is one of the values.
 DIFFERENCINGS = 4  # Each shrinks gaps about a hundredfold, so these reach one step in 2^24.
@@ -28,7 +30,14 @@ def examine_storage(rows: Rows) -> Storage:
 
 
 def _examine(rows: LocalRows) -> Storage:
-    stored = rows.gather()[0]
+    """A few columns at a time, since sparse rows may be very long."""
+    stored, step = rows.values(), WIDE_TILE // LOOKED_AT
+    blocks = (stored[:, at : min(at + step, rows.n_columns)] for at in range(0, rows.n_columns, step))
+    parts = [_examine_columns(to_host(block)) for block in blocks]
+    return Storage(*map(np.concatenate, zip(*parts)))
+
+
+def _examine_columns(stored: np.ndarray) -> Storage:
     precision = float(np.finfo(stored.dtype if stored.dtype.kind == "f" else float).eps)
     values = np.array(stored.T, dtype=float, order="C")
     values.sort()
@@ -37,8 +46,8 @@ def _examine(rows: LocalRows) -> Storage:
         # Recordings are often saved in float32 and loaded as float64. Whole numbers prove nothing.
         has_fractions = (values != np.rint(values)).any(axis=1)
         was_single = has_fractions & (values.astype(np.float32) == values).all(axis=1)
-    median = values[:, rows.n_rows // 2].copy()
-    is_coarse = np.count_nonzero(gaps, axis=1) < COARSE * rows.n_rows
+    median = values[:, len(stored) // 2].copy()
+    is_coarse = np.count_nonzero(gaps, axis=1) < COARSE * len(stored)
     step = np.where(is_coarse, gaps.min(axis=1, where=gaps > 0, initial=np.inf), 0)
     step[np.mean(values != median[:, None], axis=1) < RARE] = np.nan
     return Storage(median, np.maximum(precision, was_single * SINGLE), step)

@@ -3,10 +3,11 @@
 import warnings
 
 import numpy as np
+from scipy.sparse import issparse
 from scipy.sparse.linalg import lobpcg
 
 from ..data.arrays import Constant
-from ..data.products import centred, weigh
+from ..data.products import centred, projected, weigh
 from ..data.rows import Rows
 from ..data.tiles import Sums, Tile
 from .axes import Axes
@@ -24,10 +25,13 @@ def leading_axes(rows: Rows, covariance: Covariance, n_axes: int, rank_tol: floa
         directions = Constant(block / unit)
 
         def kernel(tile: Tile) -> Sums:
-            x = centred(tile.values, mean)
+            if issparse(x := tile.values):
+                y = weigh(projected(x, mean, directions), tile.weights)
+                return (x.T @ y - np.outer(mean.values, y.sum(axis=0)),)
+            x = centred(x, mean)
             return (x.T @ weigh(x @ directions.like(x), tile.weights),)
 
-        return rows.mean(kernel)[0] / unit
+        return rows.in_large_tiles().mean(kernel)[0] / unit
 
     start = covariance_times(np.random.default_rng(0).standard_normal((rows.n_columns, n_axes)))
     start, variances, _ = np.linalg.svd(start, full_matrices=False)
