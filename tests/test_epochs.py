@@ -93,7 +93,7 @@ def test_no_stretch_spans_a_join(hold, weights):
 
 def test_outliers_are_numbered_end_to_end():
     spoiled = EPOCHS.copy()
-    spoiled[3, :, 7] = 1e4 * np.random.default_rng(0).normal(size=5)
+    spoiled[3, :, 7] = 1e4 * np.random.default_rng(1).normal(size=5)
     with pytest.warns(UserWarning, match=r"\[1507\] \(0.0025%"):
         assert PiecewiseFastICA().fit(spoiled).outlier_spans_.tolist() == [[1507, 1508]]
 

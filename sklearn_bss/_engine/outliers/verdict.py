@@ -22,6 +22,7 @@ from .outputs import Outputs, separate_bulk
 NO_SPANS = np.empty((0, 2), dtype=int)
 MOST_SET_ASIDE = (1 - BULK) * (1 + 2 * FADE)  # All the rows outside the bulk, with their ends.
 MAX_LAYERS = 4  # Of far rows that hide one another.
+ROUGH_PASSES = 4  # Of a truncated reduction. A sample's axes are only rough anyway.
 SPARED = 0.25  # Of one source. An event that needs a dimension of its own costs a whole one.
 
 
@@ -62,6 +63,7 @@ def _peel(
 ) -> tuple[Events | None, Whitening]:
     """All far events, and the whitening of a sample of the other rows."""
     events, rest = None, rows
+    whiten_roughly = partial(whiten, reduction=reduction._replace(max_passes=ROUGH_PASSES))
     for _ in range(MAX_LAYERS):
         found = find_events(rest, whitening)
         if found is None:
@@ -72,10 +74,7 @@ def _peel(
             break  # The events are the data.
         n_sampled = rows_for_a_start(whitening.n_components)
         try:
-            events, whitening = (
-                found,
-                rest.on_sample(n_sampled, partial(whiten, reduction=reduction)),
-            )
+            events, whitening = found, rest.on_sample(n_sampled, whiten_roughly)
         except NoVarianceError:
             break  # So they are, too, if all else is silence.
         if not events.may_hide_others:

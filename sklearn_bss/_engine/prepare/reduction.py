@@ -18,6 +18,7 @@ class Reduction(NamedTuple):
 
     n_components: int | float | str | None = None  # The only string is "auto".
     rank_tol: float | None = None  # None tells rounding from signal by the data.
+    max_passes: int = 30  # Over the rows, if it is truncated.
 
     def is_truncated(self, n_rows: int, n_columns: int) -> bool:
         side, wanted = min(n_rows, n_columns), self.n_components

@@ -12,13 +12,16 @@ from ..data.rows import Rows
 from ..data.tiles import Sums, Tile
 from .axes import Axes
 from .covariance import Covariance
+from .reduction import Reduction
 
 RESOLVED = 1e-6  # Of the largest size. Products with the covariance lose what is far smaller.
-TOL, MAX_PASSES = 1e-4, 30  # The residual is relative to the columns' mean variance.
+TOL = 1e-4  # The residual is relative to the columns' mean variance.
 
 
-def leading_axes(rows: Rows, covariance: Covariance, n_axes: int, rank_tol: float) -> Axes:
+def leading_axes(rows: Rows, covariance: Covariance, reduction: Reduction) -> Axes:
     """In the columns' own units, with the largest deviation as one."""
+    n_axes, rank_tol = reduction.n_components, reduction.rank_tol or 0
+    assert isinstance(n_axes, int)
     mean, unit = Constant(covariance.mean), covariance.deviation.max()
 
     def covariance_times(block: np.ndarray) -> np.ndarray:
@@ -40,5 +43,5 @@ def leading_axes(rows: Rows, covariance: Covariance, n_axes: int, rank_tol: floa
     with warnings.catch_warnings():
         # Axes inside a flat spectrum converge slowly, and any of them serves as well.
         warnings.simplefilter("ignore", UserWarning)
-        variances, vectors = lobpcg(covariance_times, start, tol=tol, maxiter=MAX_PASSES)
+        variances, vectors = lobpcg(covariance_times, start, tol=tol, maxiter=reduction.max_passes)
     return Axes(np.sqrt(variances), vectors)

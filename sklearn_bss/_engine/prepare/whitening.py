@@ -8,7 +8,7 @@ from scipy.linalg import null_space
 from ..data.rows import Rows
 from ..data.whitened import Whitened
 from ..linalg import square_roots, turned_onto
-from .axes import Axes, find_axes
+from .axes import ACCURATE, Axes, find_axes
 from .covariance import Covariance, measure_covariance
 from .noise_floor import count_sources
 from .rank import SINGLE_FLOOR, within_rank
@@ -123,17 +123,17 @@ def _along(axes: Axes, covariance: Covariance) -> Whitening:
 
 
 def _truncated(rows: Rows, reduction: Reduction) -> Whitening:
-    assert isinstance(reduction.n_components, int)
     covariance = measure_covariance(rows, correlate=False)
     deviation, unit = covariance.deviation, covariance.deviation.max()
-    axes = leading_axes(rows, covariance, reduction.n_components, reduction.rank_tol or 0)
+    axes = leading_axes(rows, covariance, reduction)
     n_left = max(np.count_nonzero(deviation) - len(axes.sizes), 1)
     left = (np.sum((deviation / unit) ** 2) - np.sum(axes.sizes**2)) / n_left
     residual = np.sqrt(max(left, (RESOLVED * axes.sizes[0]) ** 2)) * unit
     vectors, sizes = _signed(axes.vectors), axes.sizes * unit
     maps = (vectors / sizes).T, vectors * sizes
     whitening = Whitening(covariance.mean, *maps, len(sizes), deviation, covariance.step, residual)
-    return _polished(rows, whitening)
+    is_accurate = (sizes[-1] / sizes[0]) ** 2 > ACCURATE
+    return whitening if is_accurate else _polished(rows, whitening)
 
 
 def _trusting_precise_columns(
