@@ -34,7 +34,8 @@ OURS = {
     "Piecewise": PiecewiseFastICA,
     "Natural gradient": AdaptiveNaturalGradientICA,
 }
-LARGE = [(16, 1_000_000), (24, 150_000), (64, 250_000), (128, 100_000)]
+LARGE = [(16, 1_000_000), (24, 150_000), (64, 250_000), (128, 100_000), (256, 150_000)]
+MANY = [(500, 3000), (1000, 6000)]
 SMALL = [(2, 200), (2, 5000), (4, 1000), (10, 200), (10, 1000), (10, 5000)]
 
 
@@ -55,6 +56,16 @@ def large(arguments):
 
     header = ["Data", "FastICA", "Its error", "Cubic", "Its error", "Piecewise", "Its error"]
     report(arguments, "speed_large", header, rows())
+
+
+def many(arguments):
+    def rows():
+        for shape in MANY:
+            X = synthetic(*shape, arguments.seed)[0]
+            ours, peer = (fit_time(e, X) for e in (PiecewiseFastICA(), FastICA(random_state=0)))
+            yield ["{} x {:,}".format(*shape), seconds(ours), seconds(peer), round(peer / ours, 1)]
+
+    report(arguments, "speed_many", ["Data", "Piecewise", "FastICA", "Speed-up"], rows())
 
 
 def in_decibels(A, fit):
@@ -118,12 +129,12 @@ def passes(arguments):
 
 
 def growth(arguments):
-    few, many = (synthetic(32, n, arguments.seed)[0] for n in (100_000, 1_000_000))
+    few, more = (synthetic(32, n, arguments.seed)[0] for n in (100_000, 1_000_000))
 
     def rows():
         for name, make in (OURS | {"FastICA": partial(FastICA, random_state=0)}).items():
-            peaks = [peak_memory(partial(make().fit, X)) / X.nbytes for X in (few, many)]
-            ratio = fit_time(make(), many) / fit_time(make(), few)
+            peaks = [peak_memory(partial(make().fit, X)) / X.nbytes for X in (few, more)]
+            ratio = fit_time(make(), more) / fit_time(make(), few)
             yield [name, *np.round(peaks, 2), round(ratio, 1)]
 
     header = ["Estimator", "Memory, 100,000 rows", "Memory, a million rows", "Time ratio"]
@@ -179,4 +190,4 @@ def other(arguments):
 
 
 if __name__ == "__main__":
-    run(__doc__, [large, small, search, passes, growth, other])
+    run(__doc__, [large, many, small, search, passes, growth, other])
