@@ -21,7 +21,8 @@ from sklearn_bss import (
     component_stability,
 )
 from sklearn_bss._engine.data.epochs import EpochRows
-from sklearn_bss._estimators.inputs import as_array, as_rows
+from sklearn_bss._estimators.containers import as_array
+from sklearn_bss._estimators.inputs import as_rows
 from sklearn_bss.plotting import SourcesDisplay
 
 

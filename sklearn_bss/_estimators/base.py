@@ -16,7 +16,8 @@ from .._engine.prepare.reduction import Reduction
 from .._engine.solve.problem import Algorithm
 from . import messages
 from .callbacks import CallbackSupportMixin, Reporter, with_callbacks
-from .inputs import as_array, as_rows, feature_attributes
+from .containers import as_array
+from .inputs import as_rows, feature_attributes
 from .parameters import COMMON, Valid, check_value
 from .transformer import Demixer, model_attributes, placed
 
@@ -123,10 +124,8 @@ class BaseICA(CallbackSupportMixin, Demixer, ABC):
         messages.warn_of_reduction(model.whitening, self._reduction().n_components)
 
     def _check_convergence(self, result: Fit) -> bool:
-        can_separate, has_met_tol = (
-            self._check_nonlinearity(result),
-            result.residuals[-1] < self.tol,
-        )
+        can_separate = self._check_nonlinearity(result)
+        has_met_tol = result.residuals[-1] < self.tol
         if can_separate and not has_met_tol and not result.was_stopped:
             name = type(self).__name__
             messages.warn_of_no_convergence(name, result.residuals, self.tol, self.max_iter)

@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._engine.data.arrays import Array
 from .base import BaseICA
-from .inputs import as_array, component_indices, feature_attributes
+from .containers import as_array
+from .inputs import component_indices, feature_attributes
 from .transformer import checked_input, model_of, sources_of, without_components
 
 

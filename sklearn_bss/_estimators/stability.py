@@ -12,7 +12,8 @@ from .._engine.data.rows import LocalRows
 from .._engine.diagnostics.resampling import independent_block_length
 from ..metrics import match_components
 from .base import BaseICA
-from .inputs import as_rows, is_a
+from .containers import is_a
+from .inputs import as_rows
 from .parameters import AUTO, COUNT, check_value
 from .remover import check_is_ica
 from .transformer import checked_input, model_of, sources_of

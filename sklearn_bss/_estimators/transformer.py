@@ -15,7 +15,8 @@ from .._engine.likelihood import log_likelihood, mean_log_likelihood
 from .._engine.model import Model
 from .._engine.sources.nonlinearities import Nonlinearity
 from . import storage
-from .inputs import apply_to_rows, as_array, as_rows, component_indices, in_container_of, named
+from .containers import as_array, in_container_of, named
+from .inputs import apply_to_rows, as_rows, component_indices
 
 
 class Demixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):

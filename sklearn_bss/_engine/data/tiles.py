@@ -38,9 +38,8 @@ def add(first: Sums, second: Sums) -> Sums:
 def tile_spans(n_rows: int, width: int, on_host: bool = True, least: int = 0) -> list[slice]:
     """`least` is a floor on the entries of a full tile."""
     entries = min(max(n_rows * width // TILE_SHARE, SMALL_TILE), LARGE_TILE)
-    entries = (
-        max(entries, min(WIDE_TILE_ROWS * width, WIDE_TILE), least) if on_host else DEVICE_TILE
-    )
+    entries = max(entries, min(WIDE_TILE_ROWS * width, WIDE_TILE), least)
+    entries = entries if on_host else DEVICE_TILE
     n_tiles = -(-n_rows * width // entries)
     if n_rows * width <= ONE_TILE or (not on_host and n_tiles == 1):
         return [slice(0, n_rows)]

@@ -62,10 +62,8 @@ class Whitened:
         root, inverse_root = square_roots(covariance)
         self.shift(mean, inverse)
         for number, (tile, weights) in enumerate(self.tiles):
-            self.tiles[number] = (
-                _overwritten(tile, times(tile, beside(inverse_root, tile))),
-                weights,
-            )
+            white = times(tile, beside(inverse_root, tile))
+            self.tiles[number] = _overwritten(tile, white), weights
         self.matrix = inverse_root @ self.matrix
         return root
 

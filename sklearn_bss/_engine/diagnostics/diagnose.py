@@ -1,5 +1,6 @@
 """Judge the outputs of a fit, from its histograms and some runs of its rows."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -27,10 +28,16 @@ GAUSSIAN_LEAK = 4 / np.pi - 1  # The mean for two outputs at a random angle (Dou
 
 def diagnose(problem: Problem, iterate: Iterate, histograms: Histograms) -> Diagnostics:
     with np.errstate(all="ignore"):  # A pair with no curvature has an infinite error.
-        if not isinstance(sources := problem.sources, ValuesOrSpectra):
-            return _by_values(problem, iterate, histograms)
-        _, coherent, memory = _on_runs(problem, iterate, None)
-        variances = spectral_variances(problem, sources, iterate)
+        if isinstance(problem.sources, ValuesOrSpectra):
+            return _by_spectra(problem, problem.sources, iterate, histograms)
+        return _by_values(problem, iterate, histograms)
+
+
+def _by_spectra(
+    problem: Problem, sources: ValuesOrSpectra, iterate: Iterate, histograms: Histograms
+) -> Diagnostics:
+    _, coherent, memory = _on_runs(problem, iterate, lambda *_: 0.0)
+    variances = spectral_variances(problem, sources, iterate)
     gaussian = is_gaussian(histograms, memory)
     are_alike = np.outer(gaussian, gaussian) & ~differ_in_spectrum(sources, iterate.W)
     np.fill_diagonal(are_alike, False)
@@ -54,7 +61,7 @@ def _by_values(problem: Problem, iterate: Iterate, histograms: Histograms) -> Di
     return Diagnostics(interference, is_identifiable, memory)
 
 
-def _on_runs(problem: Problem, iterate: Iterate, measure: Any) -> tuple[Any, ...]:
+def _on_runs(problem: Problem, iterate: Iterate, measure: Callable[..., Any]) -> tuple[Any, ...]:
     """What `measure` makes of blocks of the outputs; their coherent power; and their memory."""
     data, m = problem.data, len(iterate.W)
     mean, unmixing, n_rows = data.mean.values, iterate.W @ data.matrix, data.rows.n_rows
@@ -65,7 +72,7 @@ def _on_runs(problem: Problem, iterate: Iterate, measure: Any) -> tuple[Any, ...
         y, weights = outputs_on_host(runs, mean, unmixing)
         blocks, memory = Blocks.of(y, weights), gaussian_memory(y)
         memory *= max(runs.count / runs.n_rows, 1)  # A row that is repeated tells nothing new.
-        return measure and measure(blocks, memory) * n_rows, coherent_power(blocks.y), memory
+        return measure(blocks, memory) * n_rows, coherent_power(blocks.y), memory
 
     return on_runs(data.rows, n_rows, look)
 
@@ -78,9 +85,8 @@ def _variances(
     blocks: Blocks,
     memory: np.ndarray,
 ) -> np.ndarray:
-    variances = error_variances(
-        block_moments(blocks, sources.nonlinearity), constraint, iterate.weights
-    )
+    moments = block_moments(blocks, sources.nonlinearity)
+    variances = error_variances(moments, constraint, iterate.weights)
     if sources.nonlinearity.is_score and (typical := np.median(memory)) > 2:
         # The score was fitted as if every row were new, so some of its slope is only noise.
         wary = sources.fitted_to(histograms._replace(n_samples=histograms.n_samples / typical))

@@ -46,9 +46,9 @@ def differ_in_spectrum(sources: ValuesOrSpectra, W: np.ndarray) -> np.ndarray:
 def _interdependence(logs: np.ndarray) -> float:
     """One over the number of bands that vary independently. A window's leakage ties many together.
 
-    That is the mean squared cosine between the patterns in which two segments depart from the mean.
+    That is the mean squared cosine between the changes from one segment to the next.
     """
-    departures = np.diff(logs[:, : logs.shape[1] // 2 * 2][:, :N_BLOCKS], axis=1)[:, ::2]
-    departures /= np.linalg.norm(departures, axis=2, keepdims=True) + 1e-300
-    pairs = np.triu_indices(departures.shape[1], 1)
-    return float(np.mean((departures @ departures.mT)[:, *pairs] ** 2))
+    changes = np.diff(logs[:, :N_BLOCKS], axis=1)[:, ::2]
+    changes /= np.linalg.norm(changes, axis=2, keepdims=True) + 1e-300
+    pairs = np.triu_indices(changes.shape[1], 1)
+    return float(np.mean((changes @ changes.mT)[:, *pairs] ** 2))

@@ -65,9 +65,8 @@ def separate_bulk(whitening: Whitening, sample: LocalRows) -> Outputs:
 
     def lengths(tile: Tile) -> Sums:
         y = outputs.of_rows(tile.values)
-        return [np.vecdot(y, y)], [
-            np.ones(len(y)) if tile.weights is None else to_host(tile.weights)
-        ]
+        weights = np.ones(len(y)) if tile.weights is None else to_host(tile.weights)
+        return [np.vecdot(y, y)], [weights]
 
     squares, weights = map(np.concatenate, sample.sum(lengths))
     return outputs._replace(radius=max(bulk_limit(squares, weights) ** 0.5, 1))

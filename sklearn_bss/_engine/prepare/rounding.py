@@ -32,10 +32,8 @@ def examine_storage(rows: Rows) -> Storage:
 def _examine(rows: LocalRows) -> Storage:
     """A few columns at a time, since sparse rows may be very long."""
     stored, step = rows.values(), WIDE_TILE // LOOKED_AT
-    blocks = (
-        stored[:, at : min(at + step, rows.n_columns)] for at in range(0, rows.n_columns, step)
-    )
-    parts = [_examine_columns(to_host(block)) for block in blocks]
+    blocks = (slice(at, min(at + step, rows.n_columns)) for at in range(0, rows.n_columns, step))
+    parts = [_examine_columns(to_host(stored[:, block])) for block in blocks]
     return Storage(*map(np.concatenate, zip(*parts)))
 
 

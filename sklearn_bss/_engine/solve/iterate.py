@@ -17,9 +17,7 @@ class Iterate(NamedTuple):
     moments: Moments
     weights: np.ndarray  # (m,): of each output's cost in the objective.
     gradient: np.ndarray  # (m, m): the relative gradient, of the objective at (I + E) W in E.
-    curvature: (
-        np.ndarray
-    )  # Each output's share of the Hessian, if independent. Shaped as the slope.
+    curvature: np.ndarray  # Shaped as the slope: each output's share of the pairwise Hessian.
     gradient_unit: float  # Below one when g is so nearly linear that every gradient is small.
     size: float  # The gradient's largest entry, scaled back as above.
     flatness: float = np.inf  # What a solver may offer in its place, where it shrinks slowly.
@@ -44,9 +42,8 @@ def make_iterate(
     strongest: float,
 ) -> Iterate:
     """`strongest` is the largest curvature of a pair."""
-    rounding = (
-        ROUNDING * np.abs(weights * moments.slope.T).max() + 1e-100
-    )  # All that a linear g has.
+    # This is all the curvature that a linear g has.
+    rounding = ROUNDING * np.abs(weights * moments.slope.T).max() + 1e-100
     unit, size = min(1.0, strongest / LEAST_CURVATURE + rounding), np.abs(gradient)
     if 2 * strongest > MOST_CURVATURE:
         h = by_pairs(curvature)

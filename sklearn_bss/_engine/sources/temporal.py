@@ -54,11 +54,10 @@ class ValuesOrSpectra(SourceModel):
 
     def moments(self, data: Whitened, W: np.ndarray, coupled: bool) -> Moments:
         m, chosen = len(W), self.is_spectral
-        cross, slope, cost, coupling = (
-            Moments(np.empty((m, m)), np.empty(m), np.empty(m), None)
-            if chosen.all()
-            else self.by_values.moments(data, W, coupled)
-        )
+        if chosen.all():
+            cross, slope, cost, coupling = Moments(np.empty((m, m)), np.empty(m), np.empty(m), None)
+        else:
+            cross, slope, cost, coupling = self.by_values.moments(data, W, coupled)
         slope = np.repeat(slope[:, None], m, axis=1)
         if chosen.any():
             sums = average_spectra(data, W, self.framing, self.kernel(W))
@@ -120,7 +119,7 @@ def with_spectra(
         return sources
     framing = framings[np.argmax(savings)]
     spectra = framing.spectra(sample := sample_for(framing))
-    return ValuesOrSpectra(
+    return ValuesOrSpectra(  # The first refit fills in the last three.
         by_values=sources,
         framing=framing,
         sample=sample,
