@@ -14,7 +14,8 @@ from helpers import (
     worst_correlation,
 )
 
-from sklearn_bss import CubicFastICA, PiecewiseFastICA
+from sklearn_bss import AdaptiveNaturalGradientICA, CubicFastICA, PiecewiseFastICA
+from sklearn_bss.datasets import make_mixture
 from sklearn_bss.metrics import match_components, mutual_information_reduction
 
 X, S, A = mixture()
@@ -222,6 +223,18 @@ def test_one_utterance_in_quiet_noise_is_the_signal(n_steady):
     sources[np.r_[:5000, 6200:30_000], :3] = 0
     data = sources @ mixing.T + 1e-3 * np.random.default_rng(0).normal(size=sources.shape)
     assert worst_correlation(sources, PiecewiseFastICA().fit_transform(data)) > 0.97
+
+
+@pytest.mark.parametrize("condition", [10, 30, 100])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_noise_around_an_utterance_does_not_steer_a_learned_score(condition, seed):
+    _, sources, mixing = make_mixture(
+        30_000, ["laplace"] * 3, condition=condition, random_state=seed
+    )
+    sources[np.r_[:5000, 6200:30_000]] = 0
+    data = sources @ mixing.T
+    data += 3e-3 * data.std() * np.random.default_rng(seed).normal(size=data.shape)
+    assert worst_correlation(sources, AdaptiveNaturalGradientICA().fit_transform(data)) > 0.95
 
 
 @needs_recordings

@@ -11,7 +11,9 @@ from . import grid
 from .histograms import Histograms
 
 QUIET = 0.15  # A Gaussian has 12% of its samples nearer to zero than this, and a Laplace 19%.
-LEAST_QUIET, MOST_QUIET = 0.2, 0.9  # With less there is no peak; with more, only rare spikes.
+LEAST_QUIET = 0.2  # With less there is no peak.
+# With more, sounds are rare and far above one deviation, while the noise between may reach QUIET.
+MOSTLY_QUIET = 0.75
 TOGETHER = 0.25  # The mean correlation between two outputs' being quiet.
 
 LIGHT_KURTOSIS = -0.5  # A sinusoid has -1.5, and an even mixture of three has this.
@@ -24,16 +26,17 @@ LOCKED, BY_CHANCE = 0.1, 600
 def pause_together(data: Whitened, W: np.ndarray, histograms: Histograms) -> bool:
     """Whether the outputs fall quiet on the same rows, as in pauses or in an image's sky."""
     is_quiet = np.abs(grid.CENTRES) * histograms.scale[:, None] < QUIET
-    if not LEAST_QUIET < np.vecdot(histograms.mass, is_quiet).mean() < MOST_QUIET:
+    if (quiet_share := np.vecdot(histograms.mass, is_quiet).mean()) <= LEAST_QUIET:
         return False
+    limit = QUIET if quiet_share < MOSTLY_QUIET else 1.0
 
     def kernel(y: Array, weights: Array | None) -> Sums:
-        share = squared_lengths(indicator("less", elementwise("abs", y), QUIET)) / len(W)
+        share = squared_lengths(indicator("less", elementwise("abs", y), limit)) / len(W)
         return total(share, weights), total(share * share, weights)
 
     mean, square = data.average(W, kernel)
     # The share of quiet outputs varies little between rows, if they are independent.
-    correlation = ((square - mean**2) / (mean - mean**2) * len(W) - 1) / (len(W) - 1)
+    correlation = ((square - mean**2) / (mean - mean**2 + 1e-300) * len(W) - 1) / (len(W) - 1)
     return bool(correlation > TOGETHER)
 
 
