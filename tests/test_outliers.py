@@ -228,7 +228,7 @@ def test_one_utterance_in_quiet_noise_is_the_signal(n_steady):
 def test_the_noise_around_an_utterance_does_not_steer_a_learned_score(seed):
     rng, sources = np.random.default_rng(seed), np.zeros((30_000, 3))
     sources[5000:6200] = rng.laplace(size=(1200, 3))
-    data = sources @ rng.normal(size=(3, 3)).T + 1e-3 * rng.normal(size=sources.shape)
+    data = sources @ rng.normal(size=(3, 3)) + 1e-3 * rng.normal(size=sources.shape)
     assert worst_correlation(sources, AdaptiveNaturalGradientICA().fit_transform(data)) > 0.95
 
 
