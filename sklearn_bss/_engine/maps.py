@@ -4,9 +4,8 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.sparse import issparse
 
-from .data.arrays import Array, Constant
+from .data.arrays import Array, Constant, dense
 from .data.buffers import converted, elementwise
 from .data.products import add_to_rows, projected, times
 from .model import Model
@@ -30,7 +29,7 @@ def mixer(model: Model, compander: Any = None) -> RowMap:
         compander.inverse(np.zeros(len(model.components)))  # Fail now, though Dask's map is lazy.
 
     def mix(values: Array) -> Array:
-        y = _dense(values)
+        y = converted(dense(values), "float64")
         x = times(y if compander is None else compander.inverse(y), mixing.like(y))
         return add_to_rows(x, mean)
 
@@ -43,10 +42,8 @@ def remover(model: Model, chosen: np.ndarray) -> RowMap:
 
     def remove(values: Array) -> Array:
         y = projected(values, mean, unmixing)
-        return elementwise("subtract", _dense(values), times(y, mixing.like(y)))
+        return elementwise(
+            "subtract", converted(dense(values), "float64"), times(y, mixing.like(y))
+        )
 
     return remove
-
-
-def _dense(values: Array) -> Array:
-    return converted(values.toarray() if issparse(values) else values, "float64")

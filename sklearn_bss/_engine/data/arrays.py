@@ -30,9 +30,13 @@ def detached(array: Array) -> Array:
     return array.detach() if getattr(array, "requires_grad", False) else array
 
 
+def dense(array: Array) -> Array:
+    return array.toarray() if issparse(array) else array
+
+
 def to_host(array: Array) -> np.ndarray:
     if not is_on_device(array):
-        return array.toarray() if issparse(array) else np.asarray(array)
+        return np.asarray(dense(array))
     import array_api_compat as compat
 
     xp, array = namespace(array), detached(array)

@@ -6,7 +6,7 @@ from math import gcd
 import numpy as np
 from scipy.sparse import issparse
 
-from .arrays import Array, Constant, namespace
+from .arrays import Array, Constant, dense, namespace
 from .buffers import elementwise, spare
 from .tiles import ALIGNMENT, Sums
 
@@ -32,8 +32,7 @@ def add_to_rows(tile: Array, vector: Constant) -> Array:
 
 def centred(values: Array, mean: Constant) -> Array:
     """A new float64 tile with the mean taken off."""
-    if issparse(values):
-        values = values.toarray()
+    values = dense(values)
     if not isinstance(values, np.ndarray):
         xp = namespace(values)
         values = xp.astype(values, xp.float64)

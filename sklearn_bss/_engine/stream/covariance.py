@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..data.arrays import Constant
-from ..data.products import centred, cross, times, total, weigh
+from ..data.products import cross, projected, total, weigh
 from ..data.rows import Rows
 from ..data.tiles import Sums, Tile
 from ..prepare.rank import GAP
@@ -21,8 +21,7 @@ def merged_whitening(old: Whitening, rows: Rows, share: float) -> Whitening:
     mean, projection = Constant(old.mean), Constant(matrix.T)
 
     def kernel(tile: Tile) -> Sums:
-        x = centred(tile.values, mean)
-        z = times(x, projection.like(x))
+        z = projected(tile.values, mean, projection)
         return total(z, tile.weights), cross(weigh(z, tile.weights), z)
 
     first, second = rows.mean(kernel)
@@ -49,8 +48,7 @@ def _with_new_directions(old: Whitening, rows: Rows, share: float) -> tuple[np.n
     mean, projection = Constant(old.mean), Constant(to_outside.T)
 
     def kernel(tile: Tile) -> Sums:
-        x = centred(tile.values, mean)
-        outside = times(x, projection.like(x))
+        outside = projected(tile.values, mean, projection)
         return (cross(weigh(outside, tile.weights), outside),)
 
     variances, axes = np.linalg.eigh(rows.mean(kernel)[0])
