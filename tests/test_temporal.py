@@ -220,6 +220,18 @@ def test_tones_and_silence():
     assert decibels(temporal().fit(X), A) < -45
 
 
+def test_a_few_unbroken_rows_do_not_stand_for_all():
+    rows = np.arange(len(X))
+    weights = (rows < 2000) | (rows % 50 > 0)
+    assert temporal().fit(X, sample_weight=weights).frame_length_ == 0
+
+
+def test_digital_silence_has_a_finite_weight():
+    sound = np.rint(100 * X[:4000])
+    fit = temporal().fit(np.vstack([sound, -sound, np.zeros((8000, 4))]))
+    assert decibels(fit, A) < -30
+
+
 def test_a_stream_is_refused_and_the_fit_is_kept():
     fit = temporal().fit(X)
     before = fit.components_
